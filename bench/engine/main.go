@@ -32,7 +32,7 @@ var (
 	trainFile = flag.String("table", "", "labelled posts to train on")
 	scoreFile = flag.String("score", "", "posts to score; default 512 of the labelled ones")
 	kind      = flag.String("device", "cpu", "cpu or cuda")
-	precision = flag.String("precision", "", "float32 or bfloat16; default the fastest")
+	precision = flag.String("precision", "", "float32, bfloat16 or int16; default the fastest")
 	threads   = flag.Int("threads", runtime.GOMAXPROCS(0), "CPU threads")
 	batch     = flag.Int("batch", 16, "posts in a step")
 	maxTokens = flag.Int("max-tokens", 96, "where posts are cut")

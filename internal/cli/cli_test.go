@@ -28,7 +28,7 @@ func TestWrongRequestsExitWithTwo(t *testing.T) {
 		"run --threads -1":                  "--threads",
 		"run --slots 0":                     "--slots",
 		"run --device tpu":                  "auto, cpu or cuda",
-		"run --precision half":              "float32 or bfloat16",
+		"run --precision half":              "float32, bfloat16 or int16",
 		"run --detach":                      "--nats",
 		"run --store dag.yaml":              "is a file",
 		"get last/student.model":            "get REF PATH",

@@ -35,7 +35,7 @@ func (f *hardwareFlags) declare(cmd *cobra.Command) {
 	f.slots, f.snapshotEvery, f.stallAfter = 1, workers.DefaultSnapshotEvery, workers.DefaultStallAfter
 	flags := cmd.Flags()
 	flags.StringVar(&f.device, "device", auto, "auto, cpu or cuda; auto takes a GPU where there is one")
-	flags.StringVar(&f.precision, "precision", auto, "auto, float32 or bfloat16; auto is the device's fastest")
+	flags.StringVar(&f.precision, "precision", auto, "auto, float32, bfloat16 or int16; auto is the device's fastest")
 	flags.IntVar(&f.threads, "threads", 0, "use `N` CPU threads in all (default every core)")
 }
 
@@ -85,8 +85,8 @@ func (f *hardwareFlags) wanted() (artifacts.Target, error) {
 		return target, pipeline.Mistakef("--device %q is unknown; use auto, cpu or cuda", f.device)
 	case compute.Precision(f.precision) == compute.Int8:
 		return target, pipeline.Mistake(compute.ErrInt8Training)
-	case !slices.Contains([]compute.Precision{auto, compute.Float32, compute.BFloat16}, compute.Precision(f.precision)):
-		return target, pipeline.Mistakef("--precision %q is unknown; use auto, float32 or bfloat16", f.precision)
+	case !slices.Contains([]compute.Precision{auto, compute.Float32, compute.BFloat16, compute.Int16}, compute.Precision(f.precision)):
+		return target, pipeline.Mistakef("--precision %q is unknown; use auto, float32, bfloat16 or int16", f.precision)
 	case f.threads < 0 || f.threads > maxThreads:
 		return target, pipeline.Mistakef("--threads %d: give a number from 1 to %d", f.threads, maxThreads)
 	case f.slots < 1 || f.slots > maxSlots:
@@ -151,13 +151,13 @@ func slotOn(hardware model.Hardware, only compute.Precision, threads int) (worke
 	if hardware.Kind != "cpu" {
 		slot.Name, slot.GPU = fmt.Sprintf("%s:%d %s", hardware.Kind, hardware.Ordinal, hardware.Name), cardOf(hardware)
 	}
-	for _, precision := range slices.Compact([]compute.Precision{hardware.Precision, compute.Float32}) {
+	for _, precision := range hardware.Precisions {
 		if only == "" || only == precision {
 			slot.Targets = append(slot.Targets, artifacts.Target{Device: hardware.Kind, Precision: string(precision)})
 		}
 	}
 	if len(slot.Targets) == 0 {
-		return slot, pipeline.Mistakef("this %s cannot compute in %s; use --precision float32", hardware.Name, only)
+		return slot, pipeline.Mistakef("this %s cannot compute in %s; use --precision %s", hardware.Name, only, hardware.Precisions[0])
 	}
 	return slot, nil
 }

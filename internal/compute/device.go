@@ -16,11 +16,12 @@ type Precision string
 const (
 	Float32  Precision = "float32"
 	BFloat16 Precision = "bfloat16"
-	Int8     Precision = "int8" // on a CPU, for scoring only; its networks keep rounded weights, and refuse Read
+	Int16    Precision = "int16" // on a CPU; as fast as bfloat16 where that is missing, and closer to float32
+	Int8     Precision = "int8"  // on a CPU, for scoring only; its networks keep rounded weights, and refuse Read
 )
 
 // ErrInt8Training is the error for training in Int8.
-var ErrInt8Training = errors.New("int8 is for scoring only; train in float32 or bfloat16, " +
+var ErrInt8Training = errors.New("int8 is for scoring only; train in another precision, " +
 	"and give `precision: int8` to a stage that scores, or --precision int8 to `toxpipe predict`")
 
 // Profile names everything that decides a device's rounding. Equal profiles give equal bytes.

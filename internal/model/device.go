@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"github.com/toxpipe/toxpipe/internal/compute"
 	"github.com/toxpipe/toxpipe/internal/compute/cpu"
@@ -12,11 +13,11 @@ import (
 
 // Hardware is a CPU or one GPU, which can be opened as a device any number of times.
 type Hardware struct {
-	Kind      string            // "cpu" or "cuda"
-	Name      string            // for people
-	Ordinal   int               // among the visible GPUs
-	Memory    int64             // a GPU's, in bytes
-	Precision compute.Precision // the fastest that it has
+	Kind       string              // "cpu" or "cuda"
+	Name       string              // for people
+	Ordinal    int                 // among the visible GPUs
+	Memory     int64               // a GPU's, in bytes
+	Precisions []compute.Precision // that it trains in, fastest first
 }
 
 // FindHardware lists what "auto", "cpu" or "cuda" means on this machine: every visible GPU, or the
@@ -32,7 +33,8 @@ func FindHardware(kind string) ([]Hardware, error) {
 			return nil, err
 		}
 		for _, gpu := range gpus {
-			found = append(found, Hardware{Kind: "cuda", Name: gpu.Name, Ordinal: gpu.Ordinal, Memory: gpu.Memory, Precision: gpu.Precision})
+			precisions := slices.Compact([]compute.Precision{gpu.Precision, compute.Float32})
+			found = append(found, Hardware{Kind: "cuda", Name: gpu.Name, Ordinal: gpu.Ordinal, Memory: gpu.Memory, Precisions: precisions})
 		}
 	default:
 		return nil, fmt.Errorf("the device %q is unknown; use auto, cpu or cuda", kind)
@@ -43,7 +45,7 @@ func FindHardware(kind string) ([]Hardware, error) {
 	case kind == "cuda":
 		return nil, errors.New("no NVIDIA GPU is visible; check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu")
 	}
-	return []Hardware{{Kind: "cpu", Name: runtime.GOARCH + " CPU", Precision: cpu.BestPrecision()}}, nil
+	return []Hardware{{Kind: "cpu", Name: runtime.GOARCH + " CPU", Precisions: cpu.Precisions()}}, nil
 }
 
 // Open opens a device. An empty precision is the fastest; threads counts on a CPU only, where 0 is all cores.

@@ -40,6 +40,7 @@ type record struct {
 var tolerances = map[compute.Precision]struct{ logits, gradient, loss float64 }{
 	compute.Float32:  {1e-4, 1e-3, 1e-3},
 	compute.BFloat16: {0.03, 0.15, 0.03},
+	compute.Int16:    {0.01, 0.05, 0.01},
 }
 
 func must[T any](value T, err error) T {
@@ -65,7 +66,7 @@ func openCheckpoint(t *testing.T, dir string) (Config, *checkpoint.Checkpoint) {
 
 // cpuDevices are this machine's best kernels at each precision that it has.
 func cpuDevices(t *testing.T) (devices []compute.Device) {
-	for _, precision := range slices.Compact([]compute.Precision{compute.Float32, cpu.BestPrecision()}) {
+	for _, precision := range cpu.Precisions() {
 		device := must(cpu.Open(cpu.Options{Precision: precision}))
 		t.Cleanup(func() { device.Close() })
 		devices = append(devices, device)

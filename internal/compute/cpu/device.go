@@ -28,38 +28,42 @@ const capVariable = "TOXPIPE_CPU"
 type Options struct {
 	// Threads defaults to every core that the process may use.
 	Threads int
-	// Precision defaults to the fastest that the instruction set has. Bfloat16 is never emulated:
-	// asking for it without the instructions is an error. Int8 is never the default.
+	// Precision defaults to the fastest that the instruction set has. None is emulated:
+	// asking for one without the instructions is an error. Int8 is never the default.
 	Precision compute.Precision
-	// Instructions caps the instruction set: avx512-bf16, avx512, avx2, neon or go. A processor that
-	// lacks the one named uses the next that it has. It defaults to $TOXPIPE_CPU, then to no cap.
+	// Instructions caps the instruction set: avx512-bf16, avx512, avx2-vnni, avx2, neon or go. A processor
+	// that lacks the one named uses the next that it has. It defaults to $TOXPIPE_CPU, then to no cap.
 	Instructions string
 }
 
-// BestPrecision is the precision that Open picks by default.
-func BestPrecision() compute.Precision {
-	set, err := choose(Options{})
+// Precisions lists those that this processor trains in, fastest first.
+func Precisions() (precisions []compute.Precision) {
+	modes, err := allowedModes("")
 	if err != nil {
-		return compute.Float32 // Open reports the error
+		return []compute.Precision{compute.Float32} // Open reports the error
 	}
-	return precisionOf(set)
+	for _, m := range modes {
+		if !slices.Contains(precisions, m.precision) {
+			precisions = append(precisions, m.precision)
+		}
+	}
+	return precisions
 }
 
 // Open returns the processor as a device. The first time that a process uses a set of kernels, Open
 // compares them with the reference.
 func Open(o Options) (compute.Device, error) {
-	set, err := choose(o)
+	m, err := choose(o)
 	if err != nil {
 		return nil, err
 	}
-	precision := cmp.Or(o.Precision, precisionOf(set))
-	if err := verify(set, precision); err != nil {
+	if err := verify(m); err != nil {
 		return nil, err
 	}
 	if o.Threads <= 0 {
 		o.Threads = runtime.GOMAXPROCS(0)
 	}
-	return newDevice(set, precision, newPool(o.Threads)), nil
+	return newDevice(m, newPool(o.Threads)), nil
 }
 
 // ErrInt8OnGPU is the error for int8 on another device than this package's.
@@ -71,58 +75,82 @@ func InInt8(d compute.Device) (compute.Device, error) {
 	if !ok {
 		return nil, ErrInt8OnGPU
 	}
-	if err := verify(own.Set, compute.Int8); err != nil {
+	m := mode{own.Set, compute.Int8}
+	if err := verify(m); err != nil {
 		return nil, err
 	}
-	return newDevice(own.Set, compute.Int8, own.pool), nil
+	return newDevice(m, own.pool), nil
 }
 
-func choose(o Options) (*kernel.Set, error) {
-	highest := cmp.Or(o.Instructions, os.Getenv(capVariable), kernel.Names[0])
+// mode is a way to compute.
+type mode struct {
+	*kernel.Set
+	precision compute.Precision
+}
+
+// allowedModes lists the ways to train with the given instruction set or a lower one, fastest first.
+func allowedModes(highest string) ([]mode, error) {
+	highest = cmp.Or(highest, os.Getenv(capVariable), kernel.Names[0])
 	rank := slices.Index(kernel.Names, highest)
 	if rank < 0 {
 		return nil, fmt.Errorf("%q is not an instruction set; %s takes %s", highest, capVariable, strings.Join(kernel.Names, ", "))
 	}
-	allowed := slices.DeleteFunc(kernel.Available(), func(s *kernel.Set) bool { return slices.Index(kernel.Names, s.Name) < rank })
-	for _, set := range allowed {
-		if o.Precision == "" || o.Precision == compute.Int8 || o.Precision == precisionOf(set) {
-			return set, nil
+	var fast, slow []mode
+	for _, set := range kernel.Available() {
+		if slices.Index(kernel.Names, set.Name) < rank {
+			continue
 		}
+		pairs := &slow
+		if set.FastPairs {
+			pairs = &fast
+		}
+		if set.HasBFloat16() {
+			*pairs = append(*pairs, mode{set, compute.BFloat16})
+			continue // its other kernels are the next set's, which gives them their name in a profile
+		}
+		if set.HasInt16() {
+			*pairs = append(*pairs, mode{set, compute.Int16})
+		}
+		fast = append(fast, mode{set, compute.Float32})
 	}
-	return nil, fmt.Errorf("the CPU's instruction set (%s) has no %s products; use the precision %s", allowed[0].Name, o.Precision, precisionOf(allowed[0]))
+	return append(fast, slow...), nil
 }
 
-// precisionOf is the precision that a set trains in.
-func precisionOf(set *kernel.Set) compute.Precision {
-	if set.HasBFloat16() {
-		return compute.BFloat16
+func choose(o Options) (mode, error) {
+	modes, err := allowedModes(o.Instructions)
+	if err != nil {
+		return mode{}, err
 	}
-	return compute.Float32
+	for _, m := range modes {
+		if o.Precision == "" || o.Precision == compute.Int8 || o.Precision == m.precision {
+			return mode{m.Set, cmp.Or(o.Precision, m.precision)}, nil
+		}
+	}
+	return mode{}, fmt.Errorf("the CPU's instruction set (%s) has no %s products; use the precision %s", modes[0].Name, o.Precision, modes[0].precision)
 }
 
 // verdicts holds a func() error for each profile.
 var verdicts sync.Map
 
-func verify(set *kernel.Set, precision compute.Precision) error {
-	d := newDevice(set, precision, newPool(1)) // with one thread, there is nothing to close
+func verify(m mode) error {
+	d := newDevice(m, newPool(1)) // with one thread, there is nothing to close
 	matches := check.Matches
-	if precision == compute.Int8 {
+	if m.precision == compute.Int8 {
 		matches = check.Scores
 	}
 	verdict, _ := verdicts.LoadOrStore(d.Profile(), sync.OnceValue(func() error { return matches(d, check.Quick) }))
 	if err := verdict.(func() error)(); err != nil {
 		return fmt.Errorf("the %s kernels give wrong results on this processor; set %s to a lower instruction set (%s), and report this: %w",
-			set.Name, capVariable, strings.Join(kernel.Names, ", "), err)
+			m.Name, capVariable, strings.Join(kernel.Names, ", "), err)
 	}
 	return nil
 }
 
 type device struct {
-	*kernel.Set
-	precision compute.Precision
-	pool      *pool
+	mode
+	pool *pool
 	// pack is how many numbers a word of product's operands holds: 1 in float32, 2 in bfloat16. In
-	// int8, whatever is not a quantizedMatrix is as in float32.
+	// int16 and int8, whatever is not a layer's product is as in float32.
 	pack    int
 	product product
 }
@@ -130,10 +158,10 @@ type device struct {
 // product is kernel.Float32.Multiply, or its like for packed operands.
 type product = func(c, start, a, b block, ahead []float32)
 
-func newDevice(set *kernel.Set, precision compute.Precision, pool *pool) *device {
-	d := &device{Set: set, precision: precision, pool: pool, pack: 1, product: set.Multiply}
-	if precision == compute.BFloat16 {
-		d.pack, d.product = 2, set.MultiplyPairs
+func newDevice(m mode, pool *pool) *device {
+	d := &device{mode: m, pool: pool, pack: 1, product: m.Multiply}
+	if m.precision == compute.BFloat16 {
+		d.pack, d.product = 2, m.MultiplyPairs
 	}
 	return d
 }

@@ -10,9 +10,11 @@ import (
 	"github.com/toxpipe/toxpipe/internal/compute/cpu/kernel"
 )
 
-func open(t testing.TB, instructions string, threads int) compute.Device {
+// open takes an instruction set or none, then a comma and a precision or not.
+func open(t testing.TB, way string, threads int) compute.Device {
 	t.Helper()
-	d, err := Open(Options{Instructions: instructions, Threads: threads})
+	set, precision, _ := strings.Cut(way, ",")
+	d, err := Open(Options{Instructions: set, Precision: compute.Precision(precision), Threads: threads})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,9 +29,13 @@ func must(t testing.TB, err error) {
 	}
 }
 
+// eachSet runs a test with each set of kernels, at each precision that it trains in.
 func eachSet(t *testing.T, test func(t *testing.T, set string)) {
-	for _, set := range kernel.Available() {
-		t.Run(set.Name, func(t *testing.T) { test(t, set.Name) })
+	modes, err := allowedModes(kernel.Names[0])
+	must(t, err)
+	for _, m := range modes {
+		way := m.Name + "," + string(m.precision)
+		t.Run(way, func(t *testing.T) { test(t, way) })
 	}
 }
 
@@ -61,12 +67,12 @@ func TestManyThreads(t *testing.T) {
 
 func TestOptions(t *testing.T) {
 	t.Setenv(capVariable, kernel.Go)
-	if got := open(t, "", 1).Profile(); got.Precision != compute.Float32 || !strings.HasPrefix(got.Numerics, "go-") || BestPrecision() != compute.Float32 {
-		t.Errorf("with %s=go the profile is %s and the best precision %s", capVariable, got, BestPrecision())
+	if got := open(t, "", 1).Profile(); got.Precision != compute.Float32 || !strings.HasPrefix(got.Numerics, "go-") || !slices.Equal(Precisions(), []compute.Precision{compute.Float32}) {
+		t.Errorf("with %s=go the profile is %s and the precisions %s", capVariable, got, Precisions())
 	}
 	for want, o := range map[string]Options{
-		"use the precision float32":           {Precision: compute.BFloat16},
-		"avx512-bf16, avx512, avx2, neon, go": {Instructions: "sse"},
+		"use the precision float32":                      {Precision: compute.BFloat16},
+		"avx512-bf16, avx512, avx2-vnni, avx2, neon, go": {Instructions: "sse"},
 	} {
 		if _, err := Open(o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Open(%+v) = %v, want an error with %q", o, err, want)
@@ -80,9 +86,11 @@ func TestOptions(t *testing.T) {
 }
 
 func TestWrongKernelsAreRefused(t *testing.T) {
-	broken := *kernel.Available()[0]
+	best, err := choose(Options{})
+	must(t, err)
+	broken := *best.Set
 	broken.Name, broken.GELU = "broken", broken.Copy
-	if err := verify(&broken, precisionOf(&broken)); err == nil || !strings.Contains(err.Error(), "the logits") {
+	if err := verify(mode{&broken, best.precision}); err == nil || !strings.Contains(err.Error(), "the logits") {
 		t.Errorf("verify = %v, want it to name the logits", err)
 	}
 }

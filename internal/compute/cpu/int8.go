@@ -115,7 +115,11 @@ func (a *affine) quantizeInput() phase {
 
 func (a *affine) applyQuantized(dst block, t tile) {
 	in, weight := a.quantizedInput(), a.quantized
-	inChunks(a.MultiplyQuads, dst, t.of(weight.offsets), in.Band(t.row, t.rows), weight.operand, t.col)
+	start := t.of(weight.offsets)
+	weight.operand.eachChunk(t.col, in.Cols, func(k int, weights block, next []float32) {
+		a.MultiplyQuads(dst, start, in.Sub(t.row, k, t.rows, weights.Rows), weights, next)
+		start = dst
+	})
 	exact := a.zeros
 	if weight.exact != nil {
 		exact = weight.exact.operand.band(t.col, 0, weight.inputs)

@@ -33,7 +33,7 @@ func (l *linear) forward() []phase {
 		if l.keepsSlope() {
 			sums = t.of(l.slope)
 		}
-		l.apply(sums, t)
+		l.apply(s, sums, t)
 		l.activate(values, sums)
 		l.out.publish(t.row, t.col, values)
 	})

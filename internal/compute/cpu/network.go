@@ -37,6 +37,7 @@ type network struct {
 
 // scratch is one thread's working memory, small enough to stay in its cache.
 type scratch struct {
+	thread  int
 	tile    block // a product's result, before it is stored
 	operand block // a product's right operand, when it has to be rearranged
 	spare   block
@@ -54,8 +55,9 @@ func (d *device) Build(g *compute.Graph, limits compute.Limits) (compute.Network
 	deepest := slices.MaxFunc(g.Params, func(a, b compute.Matrix) int { return a.Depth - b.Depth })
 	n.updates = make([][maxLag]kernel.Adam, deepest.Depth+1)
 	n.zeros = kernel.Repeat(n.memory.words(max(n.widest, compute.MaxTextTokens)))
-	for range d.pool.threads() {
+	for thread := range d.pool.threads() {
 		n.scratch = append(n.scratch, scratch{
+			thread:  thread,
 			tile:    n.memory.dense(bandRows, panelWidth),
 			operand: n.memory.dense(depthChunk, panelWidth),
 			spare:   n.memory.dense(updateRows, panelWidth),

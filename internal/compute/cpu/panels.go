@@ -32,6 +32,14 @@ func (m panels) span(col, row, rows int) []float32 {
 	return m.data[first:min(first+rows*panelWidth, len(m.data))]
 }
 
+// eachChunk visits the first rows of the panel at col, a chunk at a time, with the memory that comes after each.
+func (m panels) eachChunk(col, rows int, visit func(row int, chunk block, next []float32)) {
+	for row := 0; row < rows; row += depthChunk {
+		chunk := m.band(col, row, min(depthChunk, rows-row))
+		visit(row, chunk, m.span(col, row+chunk.Rows, min(depthChunk, rows)))
+	}
+}
+
 // copyExact copies any number of columns.
 func (d *device) copyExact(dst, src block) {
 	if dst.Cols%unit == 0 {

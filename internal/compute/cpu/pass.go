@@ -46,9 +46,10 @@ type pass struct {
 	phases  []phase
 
 	// Ops run one at a time, so they share these.
-	heads []headScratch // by thread
-	back  *backBuffers
-	quads quadRows // in int8, a layer's input
+	heads  []headScratch // by thread
+	back   *backBuffers
+	quads  quadRows        // in int8, a layer's input
+	halves *roundedBuffers // in int16
 
 	batch  compute.Batch
 	size   compute.Size
@@ -66,6 +67,9 @@ func newPass(n *network, limit compute.Size, learns bool) *pass {
 	}
 	if n.precision == compute.Int8 {
 		p.quads = newQuadRows(p.memory.spread(limit.Tokens, p.widest/quad))
+	}
+	if n.precision == compute.Int16 {
+		p.halves = newRoundedBuffers(p)
 	}
 	var ops []op
 	for i := range n.graph.Ops {

@@ -11,7 +11,7 @@ type residual struct {
 
 func (r *residual) forward() []phase {
 	return append(
-		r.affine.forward(func(_ *scratch, t tile) { r.apply(t.of(r.norm.z), t) }),
+		r.affine.forward(func(s *scratch, t tile) { r.apply(s, t.of(r.norm.z), t) }),
 		r.out.byGroup(func(row, rows int) {
 			z := r.norm.z.Band(row, rows)
 			r.out.applyDropout(r.drop, row, z)

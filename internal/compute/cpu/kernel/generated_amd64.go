@@ -155,6 +155,63 @@ func avx512Join(high Block, low Block, w Block)
 //go:noescape
 func avx512AdamWSplit(high Block, low Block, m Block, v Block, g Block, a Adam)
 
+var int16AVX2 = Int16{
+	RoundRows:      avx2RoundRows,
+	RoundColumns:   avx2RoundColumns,
+	MultiplyHalves: avx2MultiplyHalves,
+	Unscale:        avx2Unscale,
+}
+
+//go:noescape
+func avx2RoundRows(dst Block, src Block, scales []float32)
+
+//go:noescape
+func avx2RoundColumns(dst Block, src Block, scales []float32)
+
+//go:noescape
+func avx2MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32)
+
+//go:noescape
+func avx2Unscale(dst Block, start Block, sums Block, rowScales []float32, colScales []float32)
+
+var int16AVX2VNNI = Int16{
+	RoundRows:      avx2vnniRoundRows,
+	RoundColumns:   avx2vnniRoundColumns,
+	MultiplyHalves: avx2vnniMultiplyHalves,
+	Unscale:        avx2vnniUnscale,
+}
+
+//go:noescape
+func avx2vnniRoundRows(dst Block, src Block, scales []float32)
+
+//go:noescape
+func avx2vnniRoundColumns(dst Block, src Block, scales []float32)
+
+//go:noescape
+func avx2vnniMultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32)
+
+//go:noescape
+func avx2vnniUnscale(dst Block, start Block, sums Block, rowScales []float32, colScales []float32)
+
+var int16AVX512 = Int16{
+	RoundRows:      avx512RoundRows,
+	RoundColumns:   avx512RoundColumns,
+	MultiplyHalves: avx512MultiplyHalves,
+	Unscale:        avx512Unscale,
+}
+
+//go:noescape
+func avx512RoundRows(dst Block, src Block, scales []float32)
+
+//go:noescape
+func avx512RoundColumns(dst Block, src Block, scales []float32)
+
+//go:noescape
+func avx512MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32)
+
+//go:noescape
+func avx512Unscale(dst Block, start Block, sums Block, rowScales []float32, colScales []float32)
+
 var int8AVX2 = Int8{
 	Peaks:         avx2Peaks,
 	Rotate:        avx2Rotate,
@@ -177,6 +234,29 @@ func avx2MultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
 
 //go:noescape
 func avx2Rescale(c Block, rowScales []float32, colScales Block, bias Block, peaks []float32, columns []int32, weights Block)
+
+var int8AVX2VNNI = Int8{
+	Peaks:         avx2vnniPeaks,
+	Rotate:        avx2vnniRotate,
+	Quantize:      avx2vnniQuantize,
+	MultiplyQuads: avx2vnniMultiplyQuads,
+	Rescale:       avx2vnniRescale,
+}
+
+//go:noescape
+func avx2vnniPeaks(src Block, columns []int32)
+
+//go:noescape
+func avx2vnniRotate(dst Block, src Block)
+
+//go:noescape
+func avx2vnniQuantize(dst Block, src Block, scales []float32, limit float32, zero float32)
+
+//go:noescape
+func avx2vnniMultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
+
+//go:noescape
+func avx2vnniRescale(c Block, rowScales []float32, colScales Block, bias Block, peaks []float32, columns []int32, weights Block)
 
 var int8AVX512 = Int8{
 	Peaks:         avx512Peaks,

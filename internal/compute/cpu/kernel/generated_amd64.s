@@ -5719,313 +5719,260 @@ done242:
 	VZEROUPPER
 	RET
 
-// func avx2Peaks(src Block, columns []int32)
-// Requires: AVX, AVX2
-TEXT ·avx2Peaks(SB), NOSPLIT, $0-72
-	MOVQ         src_Data_base+0(FP), AX
-	VBROADCASTSS x7fff0000<>+0(SB), Y0
-	VBROADCASTSS x00000008<>+0(SB), Y1
-	MOVQ         $0x00000000, CX
-	CMPQ         CX, src_Rows+24(FP)
+// func avx2RoundRows(dst Block, src Block, scales []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2RoundRows(SB), NOSPLIT, $0-120
+	MOVQ         src_Data_base+48(FP), AX
+	MOVQ         dst_Data_base+0(FP), CX
+	VBROADCASTSS x4b400000<>+0(SB), Y0
+	MOVQ         $0x00000000, DX
+	CMPQ         DX, src_Rows+72(FP)
 	JGE          done246
 
 loop245:
-	VBROADCASTSS x00000000<>+0(SB), Y2
-	VMOVUPS      lanes<>+0(SB), Y3
-	MOVQ         $0x00000000, DX
-	CMPQ         DX, src_Cols+32(FP)
+	VBROADCASTSS x00000000<>+0(SB), Y1
+	MOVQ         $0x00000000, BX
+	CMPQ         BX, src_Cols+80(FP)
 	JGE          done248
 
 loop247:
-	VANDPS  (AX)(DX*4), Y0, Y4
-	VORPS   Y3, Y4, Y4
-	VPMAXUD Y4, Y2, Y2
-	VPADDD  Y1, Y3, Y3
-	ADDQ    $0x00000008, DX
-	CMPQ    DX, src_Cols+32(FP)
-	JL      loop247
+	VMOVUPS     (AX)(BX*4), Y2
+	VFMADD231PS Y2, Y2, Y1
+	ADDQ        $0x00000008, BX
+	CMPQ        BX, src_Cols+80(FP)
+	JL          loop247
 
 done248:
-	VPERM2F128   $0x01, Y2, Y2, Y3
-	VPMAXUD      Y3, Y2, Y2
-	VPERMILPS    $0x4e, Y2, Y3
-	VPMAXUD      Y3, Y2, Y2
-	VPERMILPS    $0xb1, Y2, Y3
-	VPMAXUD      Y3, Y2, Y2
-	VBROADCASTSS x0000ffff<>+0(SB), Y3
-	VANDPS       Y3, Y2, Y2
-	MOVQ         columns_base+48(FP), DX
-	VMOVSS       X2, (DX)(CX*4)
-	MOVQ         src_Stride+40(FP), DX
-	LEAQ         (AX)(DX*4), AX
-	ADDQ         $0x00000001, CX
-	CMPQ         CX, src_Rows+24(FP)
-	JL           loop245
-
-done246:
-	VZEROUPPER
-	RET
-
-DATA x7fff0000<>+0(SB)/4, $0x7fff0000
-GLOBL x7fff0000<>(SB), RODATA|NOPTR, $4
-
-// func avx2Rotate(dst Block, src Block)
-// Requires: AVX, FMA3
-TEXT ·avx2Rotate(SB), NOSPLIT, $0-96
-	VBROADCASTSS x3e000000<>+0(SB), Y0
-	VMOVUPS      signs1<>+0(SB), Y1
-	VMOVUPS      signs2<>+0(SB), Y2
-	VMOVUPS      signs4<>+0(SB), Y3
-	MOVQ         dst_Data_base+0(FP), AX
-	MOVQ         src_Data_base+48(FP), CX
-	MOVQ         $0x00000000, DX
-	CMPQ         DX, dst_Rows+24(FP)
+	VPERM2F128   $0x01, Y1, Y1, Y2
+	VADDPS       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPS       Y2, Y1, Y1
+	VPERMILPS    $0xb1, Y1, Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS x46ff7800<>+0(SB), Y2
+	VBROADCASTSS x17800000<>+0(SB), Y3
+	VADDPS       Y3, Y1, Y1
+	VSQRTPS      Y1, Y1
+	VDIVPS       Y1, Y2, Y1
+	VBROADCASTSS x3f800000<>+0(SB), Y2
+	VDIVPS       Y1, Y2, Y2
+	MOVQ         scales_base+96(FP), BX
+	VMOVSS       X2, (BX)(DX*4)
+	MOVQ         $0x00000000, BX
+	CMPQ         BX, src_Cols+80(FP)
 	JGE          done250
 
 loop249:
-	MOVQ $0x00000000, BX
-	CMPQ BX, dst_Cols+32(FP)
-	JGE  done252
-
-loop251:
-	VMULPS      (CX)(BX*4), Y0, Y4
-	VPERMILPS   $0xb1, Y4, Y5
-	VFMADD231PS Y1, Y4, Y5
-	VPERMILPS   $0x4e, Y5, Y4
-	VFMADD231PS Y2, Y5, Y4
-	VPERM2F128  $0x01, Y4, Y4, Y5
-	VFMADD231PS Y3, Y4, Y5
-	VMULPS      32(CX)(BX*4), Y0, Y4
-	VPERMILPS   $0xb1, Y4, Y6
-	VFMADD231PS Y1, Y4, Y6
-	VPERMILPS   $0x4e, Y6, Y4
-	VFMADD231PS Y2, Y6, Y4
-	VPERM2F128  $0x01, Y4, Y4, Y6
-	VFMADD231PS Y3, Y4, Y6
-	VMULPS      64(CX)(BX*4), Y0, Y4
-	VPERMILPS   $0xb1, Y4, Y7
-	VFMADD231PS Y1, Y4, Y7
-	VPERMILPS   $0x4e, Y7, Y4
-	VFMADD231PS Y2, Y7, Y4
-	VPERM2F128  $0x01, Y4, Y4, Y7
-	VFMADD231PS Y3, Y4, Y7
-	VMULPS      96(CX)(BX*4), Y0, Y4
-	VPERMILPS   $0xb1, Y4, Y8
-	VFMADD231PS Y1, Y4, Y8
-	VPERMILPS   $0x4e, Y8, Y4
-	VFMADD231PS Y2, Y8, Y4
-	VPERM2F128  $0x01, Y4, Y4, Y8
-	VFMADD231PS Y3, Y4, Y8
-	VMULPS      128(CX)(BX*4), Y0, Y4
-	VPERMILPS   $0xb1, Y4, Y9
-	VFMADD231PS Y1, Y4, Y9
-	VPERMILPS   $0x4e, Y9, Y4
-	VFMADD231PS Y2, Y9, Y4
-	VPERM2F128  $0x01, Y4, Y4, Y9
-	VFMADD231PS Y3, Y4, Y9
-	VMULPS      160(CX)(BX*4), Y0, Y4
-	VPERMILPS   $0xb1, Y4, Y10
-	VFMADD231PS Y1, Y4, Y10
-	VPERMILPS   $0x4e, Y10, Y4
-	VFMADD231PS Y2, Y10, Y4
-	VPERM2F128  $0x01, Y4, Y4, Y10
-	VFMADD231PS Y3, Y4, Y10
-	VMULPS      192(CX)(BX*4), Y0, Y4
-	VPERMILPS   $0xb1, Y4, Y11
-	VFMADD231PS Y1, Y4, Y11
-	VPERMILPS   $0x4e, Y11, Y4
-	VFMADD231PS Y2, Y11, Y4
-	VPERM2F128  $0x01, Y4, Y4, Y11
-	VFMADD231PS Y3, Y4, Y11
-	VMULPS      224(CX)(BX*4), Y0, Y4
-	VPERMILPS   $0xb1, Y4, Y12
-	VFMADD231PS Y1, Y4, Y12
-	VPERMILPS   $0x4e, Y12, Y4
-	VFMADD231PS Y2, Y12, Y4
-	VPERM2F128  $0x01, Y4, Y4, Y12
-	VFMADD231PS Y3, Y4, Y12
-	VADDPS      Y6, Y5, Y4
-	VSUBPS      Y6, Y5, Y5
-	VADDPS      Y8, Y7, Y6
-	VSUBPS      Y8, Y7, Y7
-	VADDPS      Y10, Y9, Y8
-	VSUBPS      Y10, Y9, Y9
-	VADDPS      Y12, Y11, Y10
-	VSUBPS      Y12, Y11, Y11
-	VADDPS      Y6, Y4, Y12
-	VSUBPS      Y6, Y4, Y4
-	VADDPS      Y7, Y5, Y6
-	VSUBPS      Y7, Y5, Y5
-	VADDPS      Y10, Y8, Y7
-	VSUBPS      Y10, Y8, Y8
-	VADDPS      Y11, Y9, Y10
-	VSUBPS      Y11, Y9, Y9
-	VADDPS      Y7, Y12, Y11
-	VSUBPS      Y7, Y12, Y7
-	VADDPS      Y10, Y6, Y12
-	VSUBPS      Y10, Y6, Y6
-	VADDPS      Y8, Y4, Y10
-	VSUBPS      Y8, Y4, Y4
-	VADDPS      Y9, Y5, Y8
-	VSUBPS      Y9, Y5, Y5
-	VMOVUPS     Y11, (AX)(BX*4)
-	VMOVUPS     Y12, 32(AX)(BX*4)
-	VMOVUPS     Y10, 64(AX)(BX*4)
-	VMOVUPS     Y8, 96(AX)(BX*4)
-	VMOVUPS     Y7, 128(AX)(BX*4)
-	VMOVUPS     Y6, 160(AX)(BX*4)
-	VMOVUPS     Y4, 192(AX)(BX*4)
-	VMOVUPS     Y5, 224(AX)(BX*4)
-	ADDQ        $0x00000040, BX
-	CMPQ        BX, dst_Cols+32(FP)
-	JL          loop251
-
-done252:
-	MOVQ dst_Stride+40(FP), BX
-	LEAQ (AX)(BX*4), AX
-	MOVQ src_Stride+88(FP), BX
-	LEAQ (CX)(BX*4), CX
-	ADDQ $0x00000001, DX
-	CMPQ DX, dst_Rows+24(FP)
-	JL   loop249
-
-done250:
-	VZEROUPPER
-	RET
-
-DATA x3e000000<>+0(SB)/4, $0x3e000000
-GLOBL x3e000000<>(SB), RODATA|NOPTR, $4
-
-DATA signs1<>+0(SB)/4, $0x3f800000
-DATA signs1<>+4(SB)/4, $0xbf800000
-DATA signs1<>+8(SB)/4, $0x3f800000
-DATA signs1<>+12(SB)/4, $0xbf800000
-DATA signs1<>+16(SB)/4, $0x3f800000
-DATA signs1<>+20(SB)/4, $0xbf800000
-DATA signs1<>+24(SB)/4, $0x3f800000
-DATA signs1<>+28(SB)/4, $0xbf800000
-DATA signs1<>+32(SB)/4, $0x3f800000
-DATA signs1<>+36(SB)/4, $0xbf800000
-DATA signs1<>+40(SB)/4, $0x3f800000
-DATA signs1<>+44(SB)/4, $0xbf800000
-DATA signs1<>+48(SB)/4, $0x3f800000
-DATA signs1<>+52(SB)/4, $0xbf800000
-DATA signs1<>+56(SB)/4, $0x3f800000
-DATA signs1<>+60(SB)/4, $0xbf800000
-GLOBL signs1<>(SB), RODATA|NOPTR, $64
-
-DATA signs2<>+0(SB)/4, $0x3f800000
-DATA signs2<>+4(SB)/4, $0x3f800000
-DATA signs2<>+8(SB)/4, $0xbf800000
-DATA signs2<>+12(SB)/4, $0xbf800000
-DATA signs2<>+16(SB)/4, $0x3f800000
-DATA signs2<>+20(SB)/4, $0x3f800000
-DATA signs2<>+24(SB)/4, $0xbf800000
-DATA signs2<>+28(SB)/4, $0xbf800000
-DATA signs2<>+32(SB)/4, $0x3f800000
-DATA signs2<>+36(SB)/4, $0x3f800000
-DATA signs2<>+40(SB)/4, $0xbf800000
-DATA signs2<>+44(SB)/4, $0xbf800000
-DATA signs2<>+48(SB)/4, $0x3f800000
-DATA signs2<>+52(SB)/4, $0x3f800000
-DATA signs2<>+56(SB)/4, $0xbf800000
-DATA signs2<>+60(SB)/4, $0xbf800000
-GLOBL signs2<>(SB), RODATA|NOPTR, $64
-
-DATA signs4<>+0(SB)/4, $0x3f800000
-DATA signs4<>+4(SB)/4, $0x3f800000
-DATA signs4<>+8(SB)/4, $0x3f800000
-DATA signs4<>+12(SB)/4, $0x3f800000
-DATA signs4<>+16(SB)/4, $0xbf800000
-DATA signs4<>+20(SB)/4, $0xbf800000
-DATA signs4<>+24(SB)/4, $0xbf800000
-DATA signs4<>+28(SB)/4, $0xbf800000
-DATA signs4<>+32(SB)/4, $0x3f800000
-DATA signs4<>+36(SB)/4, $0x3f800000
-DATA signs4<>+40(SB)/4, $0x3f800000
-DATA signs4<>+44(SB)/4, $0x3f800000
-DATA signs4<>+48(SB)/4, $0xbf800000
-DATA signs4<>+52(SB)/4, $0xbf800000
-DATA signs4<>+56(SB)/4, $0xbf800000
-DATA signs4<>+60(SB)/4, $0xbf800000
-GLOBL signs4<>(SB), RODATA|NOPTR, $64
-
-// func avx2Quantize(dst Block, src Block, scales []float32, limit float32, zero float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·avx2Quantize(SB), NOSPLIT, $0-128
-	VBROADCASTSS limit+120(FP), Y0
-	VBROADCASTSS zero+124(FP), Y1
-	VBROADCASTSS x4b400000<>+0(SB), Y2
-	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS x7fffffff<>+0(SB), Y2
-	MOVQ         src_Data_base+48(FP), AX
-	MOVQ         dst_Data_base+0(FP), CX
-	MOVQ         $0x00000000, DX
-	CMPQ         DX, src_Rows+72(FP)
-	JGE          done254
-
-loop253:
-	VBROADCASTSS x0d800000<>+0(SB), Y3
-	MOVQ         $0x00000000, BX
-	CMPQ         BX, src_Cols+80(FP)
-	JGE          done256
-
-loop255:
-	VANDPS  (AX)(BX*4), Y2, Y4
-	VPMAXUD Y4, Y3, Y3
-	ADDQ    $0x00000008, BX
-	CMPQ    BX, src_Cols+80(FP)
-	JL      loop255
-
-done256:
-	VPERM2F128 $0x01, Y3, Y3, Y4
-	VPMAXUD    Y4, Y3, Y3
-	VPERMILPS  $0x4e, Y3, Y4
-	VPMAXUD    Y4, Y3, Y3
-	VPERMILPS  $0xb1, Y3, Y4
-	VPMAXUD    Y4, Y3, Y3
-	VDIVPS     Y3, Y0, Y4
-	VDIVPS     Y0, Y3, Y3
-	MOVQ       scales_base+96(FP), BX
-	VMOVSS     X3, (BX)(DX*4)
-	MOVQ       $0x00000000, BX
-	CMPQ       BX, src_Cols+80(FP)
-	JGE        done258
-
-loop257:
-	VMOVUPS      (AX)(BX*4), Y3
-	VFMADD213PS  Y1, Y4, Y3
-	VBROADCASTSS x0c080400<>+0(SB), Y5
-	VPSHUFB      Y5, Y3, Y3
-	VPERM2F128   $0x01, Y3, Y3, Y5
-	VPUNPCKLDQ   Y5, Y3, Y3
-	VMOVQ        X3, (CX)(BX*1)
+	VMOVUPS      (AX)(BX*4), Y2
+	VFMADD213PS  Y0, Y1, Y2
+	VBROADCASTSS x0000ffff<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VPERM2F128   $0x01, Y2, Y2, Y3
+	VPACKUSDW    Y3, Y2, Y2
+	VMOVUPS      X2, (CX)(BX*2)
 	ADDQ         $0x00000008, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JL           loop257
+	JL           loop249
 
-done258:
+done250:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop253
+	JL   loop245
 
-done254:
+done246:
 	VZEROUPPER
 	RET
 
-DATA x0d800000<>+0(SB)/4, $0x0d800000
-GLOBL x0d800000<>(SB), RODATA|NOPTR, $4
+DATA x46ff7800<>+0(SB)/4, $0x46ff7800
+GLOBL x46ff7800<>(SB), RODATA|NOPTR, $4
 
-DATA x0c080400<>+0(SB)/4, $0x0c080400
-GLOBL x0c080400<>(SB), RODATA|NOPTR, $4
+DATA x17800000<>+0(SB)/4, $0x17800000
+GLOBL x17800000<>(SB), RODATA|NOPTR, $4
 
-// func avx2MultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
+// func avx2RoundColumns(dst Block, src Block, scales []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2RoundColumns(SB), NOSPLIT, $0-120
+	MOVQ scales_base+96(FP), AX
+	MOVQ $0x00000000, CX
+	CMPQ CX, src_Cols+80(FP)
+	JGE  done252
+
+loop251:
+	VBROADCASTSS x00000000<>+0(SB), Y0
+	VMOVUPS      Y0, (AX)(CX*4)
+	ADDQ         $0x00000008, CX
+	CMPQ         CX, src_Cols+80(FP)
+	JL           loop251
+
+done252:
+	MOVQ dst_Data_base+0(FP), CX
+	MOVQ src_Data_base+48(FP), DX
+	MOVQ $0x00000000, BX
+	MOVQ src_Rows+72(FP), SI
+	DECQ SI
+	CMPQ BX, SI
+	JGE  done254
+
+loop253:
+	MOVQ DX, DI
+	MOVQ src_Stride+88(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ $0x00000000, R8
+	CMPQ R8, src_Cols+80(FP)
+	JGE  done256
+
+loop255:
+	VMOVUPS     (AX)(R8*4), Y0
+	VMOVUPS     (DX)(R8*4), Y1
+	VFMADD231PS Y1, Y1, Y0
+	VMOVUPS     (DI)(R8*4), Y1
+	VFMADD231PS Y1, Y1, Y0
+	VMOVUPS     Y0, (AX)(R8*4)
+	ADDQ        $0x00000008, R8
+	CMPQ        R8, src_Cols+80(FP)
+	JL          loop255
+
+done256:
+	MOVQ   src_Stride+88(FP), DI
+	IMUL3Q $0x00000002, DI, DI
+	LEAQ   (DX)(DI*4), DX
+	MOVQ   dst_Stride+40(FP), DI
+	LEAQ   (CX)(DI*4), CX
+	ADDQ   $0x00000002, BX
+	CMPQ   BX, SI
+	JL     loop253
+
+done254:
+	CMPQ BX, src_Rows+72(FP)
+	JGE  done258
+
+loop257:
+	MOVQ $0x00000000, CX
+	CMPQ CX, src_Cols+80(FP)
+	JGE  done260
+
+loop259:
+	VMOVUPS     (AX)(CX*4), Y0
+	VMOVUPS     (DX)(CX*4), Y1
+	VFMADD231PS Y1, Y1, Y0
+	VMOVUPS     Y0, (AX)(CX*4)
+	ADDQ        $0x00000008, CX
+	CMPQ        CX, src_Cols+80(FP)
+	JL          loop259
+
+done260:
+	ADDQ $0x00000001, BX
+	CMPQ BX, src_Rows+72(FP)
+	JL   loop257
+
+done258:
+	MOVQ $0x00000000, CX
+	CMPQ CX, src_Cols+80(FP)
+	JGE  done262
+
+loop261:
+	VMOVUPS      (AX)(CX*4), Y0
+	VBROADCASTSS x46ff7800<>+0(SB), Y1
+	VBROADCASTSS x17800000<>+0(SB), Y2
+	VADDPS       Y2, Y0, Y0
+	VSQRTPS      Y0, Y0
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(CX*4)
+	ADDQ         $0x00000008, CX
+	CMPQ         CX, src_Cols+80(FP)
+	JL           loop261
+
+done262:
+	VBROADCASTSS x4b400000<>+0(SB), Y0
+	VBROADCASTSS x0000ffff<>+0(SB), Y1
+	MOVQ         dst_Data_base+0(FP), CX
+	MOVQ         src_Data_base+48(FP), DX
+	MOVQ         $0x00000000, BX
+	MOVQ         src_Rows+72(FP), SI
+	DECQ         SI
+	CMPQ         BX, SI
+	JGE          done264
+
+loop263:
+	MOVQ DX, DI
+	MOVQ src_Stride+88(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ $0x00000000, R8
+	CMPQ R8, src_Cols+80(FP)
+	JGE  done266
+
+loop265:
+	VMOVUPS     (AX)(R8*4), Y2
+	VMOVUPS     (DX)(R8*4), Y3
+	VFMADD213PS Y0, Y2, Y3
+	VANDPS      Y1, Y3, Y3
+	VMOVUPS     (DI)(R8*4), Y4
+	VFMADD213PS Y0, Y2, Y4
+	VPSLLD      $0x10, Y4, Y2
+	VORPS       Y2, Y3, Y2
+	VMOVUPS     Y2, (CX)(R8*4)
+	ADDQ        $0x00000008, R8
+	CMPQ        R8, src_Cols+80(FP)
+	JL          loop265
+
+done266:
+	MOVQ   src_Stride+88(FP), DI
+	IMUL3Q $0x00000002, DI, DI
+	LEAQ   (DX)(DI*4), DX
+	MOVQ   dst_Stride+40(FP), DI
+	LEAQ   (CX)(DI*4), CX
+	ADDQ   $0x00000002, BX
+	CMPQ   BX, SI
+	JL     loop263
+
+done264:
+	CMPQ BX, src_Rows+72(FP)
+	JGE  done268
+
+loop267:
+	MOVQ $0x00000000, SI
+	CMPQ SI, src_Cols+80(FP)
+	JGE  done270
+
+loop269:
+	VMOVUPS     (AX)(SI*4), Y2
+	VMOVUPS     (DX)(SI*4), Y3
+	VFMADD213PS Y0, Y2, Y3
+	VANDPS      Y1, Y3, Y2
+	VMOVUPS     Y2, (CX)(SI*4)
+	ADDQ        $0x00000008, SI
+	CMPQ        SI, src_Cols+80(FP)
+	JL          loop269
+
+done270:
+	ADDQ $0x00000001, BX
+	CMPQ BX, src_Rows+72(FP)
+	JL   loop267
+
+done268:
+	MOVQ $0x00000000, CX
+	CMPQ CX, src_Cols+80(FP)
+	JGE  done272
+
+loop271:
+	VBROADCASTSS x3f800000<>+0(SB), Y0
+	VDIVPS       (AX)(CX*4), Y0, Y0
+	VMOVUPS      Y0, (AX)(CX*4)
+	ADDQ         $0x00000008, CX
+	CMPQ         CX, src_Cols+80(FP)
+	JL           loop271
+
+done272:
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32)
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·avx2MultiplyQuads(SB), NOSPLIT, $8-216
+TEXT ·avx2MultiplyHalves(SB), NOSPLIT, $8-216
 	MOVQ    c_Rows+24(FP), CX
 	IMULQ   c_Cols+32(FP), CX
 	IMULQ   b_Rows+168(FP), CX
@@ -6042,17 +5989,17 @@ TEXT ·avx2MultiplyQuads(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000010
-	JL      narrower260
+	JL      narrower274
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done262
+	JGE     done276
 
-loop261:
+loop275:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done264
+	JGE  done278
 
-loop263:
+loop277:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -6167,9 +6114,3152 @@ loop263:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done266
+	JGE     done280
 
-loop265:
+loop279:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (SI)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (DI)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R8)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (R9)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R10)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R11)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	VMOVUPS      256(BX), Y12
+	VMOVUPS      288(BX), Y13
+	VBROADCASTSS 4(SI)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(DI)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(R8)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 4(R9)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 4(R10)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS 4(R11)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	VMOVUPS      512(BX), Y12
+	VMOVUPS      544(BX), Y13
+	VBROADCASTSS 8(SI)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(DI)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(R8)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 8(R9)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 8(R10)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS 8(R11)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	VMOVUPS      768(BX), Y12
+	VMOVUPS      800(BX), Y13
+	VBROADCASTSS 12(SI)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(DI)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(R8)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 12(R9)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 12(R10)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS 12(R11)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	ADDQ         $0x00000400, BX
+	ADDQ         $0x00000004, R12
+	CMPQ         R12, R13
+	JL           loop279
+
+done280:
+	CMPQ R12, b_Rows+168(FP)
+	JGE  done282
+
+loop281:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (SI)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (DI)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R8)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (R9)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R10)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R11)(R12*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         $0x00000100, BX
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, b_Rows+168(FP)
+	JL           loop281
+
+done282:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y0, (SI)(DX*4)
+	VMOVUPS Y1, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y2, (SI)(DX*4)
+	VMOVUPS Y3, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y4, (SI)(DX*4)
+	VMOVUPS Y5, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y6, (SI)(DX*4)
+	VMOVUPS Y7, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y8, (SI)(DX*4)
+	VMOVUPS Y9, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y10, (SI)(DX*4)
+	VMOVUPS Y11, 32(SI)(DX*4)
+	ADDQ    $0x00000010, DX
+	CMPQ    DX, c_Cols+32(FP)
+	JL      loop277
+
+done278:
+	ADDQ $0x00000006, CX
+	CMPQ CX, c_Rows+24(FP)
+	JL   loop275
+
+done276:
+	JMP done273
+
+narrower274:
+done273:
+	VZEROUPPER
+	RET
+
+DATA ones<>+0(SB)/4, $0x00010001
+DATA ones<>+4(SB)/4, $0x00010001
+DATA ones<>+8(SB)/4, $0x00010001
+DATA ones<>+12(SB)/4, $0x00010001
+DATA ones<>+16(SB)/4, $0x00010001
+DATA ones<>+20(SB)/4, $0x00010001
+DATA ones<>+24(SB)/4, $0x00010001
+DATA ones<>+28(SB)/4, $0x00010001
+GLOBL ones<>(SB), RODATA|NOPTR, $32
+
+// func avx2Unscale(dst Block, start Block, sums Block, rowScales []float32, colScales []float32)
+// Requires: AVX, FMA3
+TEXT ·avx2Unscale(SB), NOSPLIT, $0-192
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ start_Data_base+48(FP), CX
+	MOVQ sums_Data_base+96(FP), DX
+	MOVQ colScales_base+168(FP), BX
+	MOVQ $0x00000000, SI
+	CMPQ SI, dst_Rows+24(FP)
+	JGE  done284
+
+loop283:
+	MOVQ         rowScales_base+144(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y0
+	MOVQ         $0x00000000, DI
+	CMPQ         DI, dst_Cols+32(FP)
+	JGE          done286
+
+loop285:
+	VMOVUPS     (CX)(DI*4), Y1
+	VCVTDQ2PS   (DX)(DI*4), Y2
+	VMULPS      (BX)(DI*4), Y0, Y3
+	VFMADD231PS Y3, Y2, Y1
+	VMOVUPS     Y1, (AX)(DI*4)
+	ADDQ        $0x00000008, DI
+	CMPQ        DI, dst_Cols+32(FP)
+	JL          loop285
+
+done286:
+	MOVQ dst_Stride+40(FP), DI
+	LEAQ (AX)(DI*4), AX
+	MOVQ start_Stride+88(FP), DI
+	LEAQ (CX)(DI*4), CX
+	MOVQ sums_Stride+136(FP), DI
+	LEAQ (DX)(DI*4), DX
+	ADDQ $0x00000001, SI
+	CMPQ SI, dst_Rows+24(FP)
+	JL   loop283
+
+done284:
+	VZEROUPPER
+	RET
+
+// func avx2vnniRoundRows(dst Block, src Block, scales []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2vnniRoundRows(SB), NOSPLIT, $0-120
+	MOVQ         src_Data_base+48(FP), AX
+	MOVQ         dst_Data_base+0(FP), CX
+	VBROADCASTSS x4b400000<>+0(SB), Y0
+	MOVQ         $0x00000000, DX
+	CMPQ         DX, src_Rows+72(FP)
+	JGE          done288
+
+loop287:
+	VBROADCASTSS x00000000<>+0(SB), Y1
+	MOVQ         $0x00000000, BX
+	CMPQ         BX, src_Cols+80(FP)
+	JGE          done290
+
+loop289:
+	VMOVUPS     (AX)(BX*4), Y2
+	VFMADD231PS Y2, Y2, Y1
+	ADDQ        $0x00000008, BX
+	CMPQ        BX, src_Cols+80(FP)
+	JL          loop289
+
+done290:
+	VPERM2F128   $0x01, Y1, Y1, Y2
+	VADDPS       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPS       Y2, Y1, Y1
+	VPERMILPS    $0xb1, Y1, Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS x46ff7800<>+0(SB), Y2
+	VBROADCASTSS x17800000<>+0(SB), Y3
+	VADDPS       Y3, Y1, Y1
+	VSQRTPS      Y1, Y1
+	VDIVPS       Y1, Y2, Y1
+	VBROADCASTSS x3f800000<>+0(SB), Y2
+	VDIVPS       Y1, Y2, Y2
+	MOVQ         scales_base+96(FP), BX
+	VMOVSS       X2, (BX)(DX*4)
+	MOVQ         $0x00000000, BX
+	CMPQ         BX, src_Cols+80(FP)
+	JGE          done292
+
+loop291:
+	VMOVUPS      (AX)(BX*4), Y2
+	VFMADD213PS  Y0, Y1, Y2
+	VBROADCASTSS x0000ffff<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VPERM2F128   $0x01, Y2, Y2, Y3
+	VPACKUSDW    Y3, Y2, Y2
+	VMOVUPS      X2, (CX)(BX*2)
+	ADDQ         $0x00000008, BX
+	CMPQ         BX, src_Cols+80(FP)
+	JL           loop291
+
+done292:
+	MOVQ src_Stride+88(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ dst_Stride+40(FP), BX
+	LEAQ (CX)(BX*4), CX
+	ADDQ $0x00000001, DX
+	CMPQ DX, src_Rows+72(FP)
+	JL   loop287
+
+done288:
+	VZEROUPPER
+	RET
+
+// func avx2vnniRoundColumns(dst Block, src Block, scales []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2vnniRoundColumns(SB), NOSPLIT, $0-120
+	MOVQ scales_base+96(FP), AX
+	MOVQ $0x00000000, CX
+	CMPQ CX, src_Cols+80(FP)
+	JGE  done294
+
+loop293:
+	VBROADCASTSS x00000000<>+0(SB), Y0
+	VMOVUPS      Y0, (AX)(CX*4)
+	ADDQ         $0x00000008, CX
+	CMPQ         CX, src_Cols+80(FP)
+	JL           loop293
+
+done294:
+	MOVQ dst_Data_base+0(FP), CX
+	MOVQ src_Data_base+48(FP), DX
+	MOVQ $0x00000000, BX
+	MOVQ src_Rows+72(FP), SI
+	DECQ SI
+	CMPQ BX, SI
+	JGE  done296
+
+loop295:
+	MOVQ DX, DI
+	MOVQ src_Stride+88(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ $0x00000000, R8
+	CMPQ R8, src_Cols+80(FP)
+	JGE  done298
+
+loop297:
+	VMOVUPS     (AX)(R8*4), Y0
+	VMOVUPS     (DX)(R8*4), Y1
+	VFMADD231PS Y1, Y1, Y0
+	VMOVUPS     (DI)(R8*4), Y1
+	VFMADD231PS Y1, Y1, Y0
+	VMOVUPS     Y0, (AX)(R8*4)
+	ADDQ        $0x00000008, R8
+	CMPQ        R8, src_Cols+80(FP)
+	JL          loop297
+
+done298:
+	MOVQ   src_Stride+88(FP), DI
+	IMUL3Q $0x00000002, DI, DI
+	LEAQ   (DX)(DI*4), DX
+	MOVQ   dst_Stride+40(FP), DI
+	LEAQ   (CX)(DI*4), CX
+	ADDQ   $0x00000002, BX
+	CMPQ   BX, SI
+	JL     loop295
+
+done296:
+	CMPQ BX, src_Rows+72(FP)
+	JGE  done300
+
+loop299:
+	MOVQ $0x00000000, CX
+	CMPQ CX, src_Cols+80(FP)
+	JGE  done302
+
+loop301:
+	VMOVUPS     (AX)(CX*4), Y0
+	VMOVUPS     (DX)(CX*4), Y1
+	VFMADD231PS Y1, Y1, Y0
+	VMOVUPS     Y0, (AX)(CX*4)
+	ADDQ        $0x00000008, CX
+	CMPQ        CX, src_Cols+80(FP)
+	JL          loop301
+
+done302:
+	ADDQ $0x00000001, BX
+	CMPQ BX, src_Rows+72(FP)
+	JL   loop299
+
+done300:
+	MOVQ $0x00000000, CX
+	CMPQ CX, src_Cols+80(FP)
+	JGE  done304
+
+loop303:
+	VMOVUPS      (AX)(CX*4), Y0
+	VBROADCASTSS x46ff7800<>+0(SB), Y1
+	VBROADCASTSS x17800000<>+0(SB), Y2
+	VADDPS       Y2, Y0, Y0
+	VSQRTPS      Y0, Y0
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(CX*4)
+	ADDQ         $0x00000008, CX
+	CMPQ         CX, src_Cols+80(FP)
+	JL           loop303
+
+done304:
+	VBROADCASTSS x4b400000<>+0(SB), Y0
+	VBROADCASTSS x0000ffff<>+0(SB), Y1
+	MOVQ         dst_Data_base+0(FP), CX
+	MOVQ         src_Data_base+48(FP), DX
+	MOVQ         $0x00000000, BX
+	MOVQ         src_Rows+72(FP), SI
+	DECQ         SI
+	CMPQ         BX, SI
+	JGE          done306
+
+loop305:
+	MOVQ DX, DI
+	MOVQ src_Stride+88(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ $0x00000000, R8
+	CMPQ R8, src_Cols+80(FP)
+	JGE  done308
+
+loop307:
+	VMOVUPS     (AX)(R8*4), Y2
+	VMOVUPS     (DX)(R8*4), Y3
+	VFMADD213PS Y0, Y2, Y3
+	VANDPS      Y1, Y3, Y3
+	VMOVUPS     (DI)(R8*4), Y4
+	VFMADD213PS Y0, Y2, Y4
+	VPSLLD      $0x10, Y4, Y2
+	VORPS       Y2, Y3, Y2
+	VMOVUPS     Y2, (CX)(R8*4)
+	ADDQ        $0x00000008, R8
+	CMPQ        R8, src_Cols+80(FP)
+	JL          loop307
+
+done308:
+	MOVQ   src_Stride+88(FP), DI
+	IMUL3Q $0x00000002, DI, DI
+	LEAQ   (DX)(DI*4), DX
+	MOVQ   dst_Stride+40(FP), DI
+	LEAQ   (CX)(DI*4), CX
+	ADDQ   $0x00000002, BX
+	CMPQ   BX, SI
+	JL     loop305
+
+done306:
+	CMPQ BX, src_Rows+72(FP)
+	JGE  done310
+
+loop309:
+	MOVQ $0x00000000, SI
+	CMPQ SI, src_Cols+80(FP)
+	JGE  done312
+
+loop311:
+	VMOVUPS     (AX)(SI*4), Y2
+	VMOVUPS     (DX)(SI*4), Y3
+	VFMADD213PS Y0, Y2, Y3
+	VANDPS      Y1, Y3, Y2
+	VMOVUPS     Y2, (CX)(SI*4)
+	ADDQ        $0x00000008, SI
+	CMPQ        SI, src_Cols+80(FP)
+	JL          loop311
+
+done312:
+	ADDQ $0x00000001, BX
+	CMPQ BX, src_Rows+72(FP)
+	JL   loop309
+
+done310:
+	MOVQ $0x00000000, CX
+	CMPQ CX, src_Cols+80(FP)
+	JGE  done314
+
+loop313:
+	VBROADCASTSS x3f800000<>+0(SB), Y0
+	VDIVPS       (AX)(CX*4), Y0, Y0
+	VMOVUPS      Y0, (AX)(CX*4)
+	ADDQ         $0x00000008, CX
+	CMPQ         CX, src_Cols+80(FP)
+	JL           loop313
+
+done314:
+	VZEROUPPER
+	RET
+
+// func avx2vnniMultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32)
+// Requires: AVX, CMOV, MMX+
+TEXT ·avx2vnniMultiplyHalves(SB), NOSPLIT, $8-216
+	MOVQ    c_Rows+24(FP), CX
+	IMULQ   c_Cols+32(FP), CX
+	IMULQ   b_Rows+168(FP), CX
+	MOVQ    ahead_len+200(FP), BX
+	IMUL3Q  $0x00000300, BX, AX
+	LEAQ    -1(AX)(CX*1), AX
+	XORL    DX, DX
+	DIVQ    CX
+	MOVQ    $0x00000040, CX
+	CMPQ    AX, CX
+	CMOVQLT AX, CX
+	MOVQ    CX, (SP)
+	MOVQ    ahead_base+192(FP), AX
+	CMPQ    BX, $0x00000000
+	CMOVQEQ b_Data_base+144(FP), AX
+	CMPQ    c_Cols+32(FP), $0x00000010
+	JL      narrower316
+	MOVQ    $0x00000000, CX
+	CMPQ    CX, c_Rows+24(FP)
+	JGE     done318
+
+loop317:
+	MOVQ $0x00000000, DX
+	CMPQ DX, c_Cols+32(FP)
+	JGE  done320
+
+loop319:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y0
+	VMOVUPS 32(SI)(DX*4), Y1
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y2
+	VMOVUPS 32(SI)(DX*4), Y3
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y4
+	VMOVUPS 32(SI)(DX*4), Y5
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y6
+	VMOVUPS 32(SI)(DX*4), Y7
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y8
+	VMOVUPS 32(SI)(DX*4), Y9
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y10
+	VMOVUPS 32(SI)(DX*4), Y11
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    c_Rows+24(FP), DI
+	LEAQ    1(CX), BX
+	DECQ    DI
+	CMPQ    BX, DI
+	CMOVQGT DI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    c_Rows+24(FP), R8
+	LEAQ    2(CX), BX
+	DECQ    R8
+	CMPQ    BX, R8
+	CMOVQGT R8, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R8
+	LEAQ    (R8)(BX*4), R8
+	MOVQ    c_Rows+24(FP), R9
+	LEAQ    3(CX), BX
+	DECQ    R9
+	CMPQ    BX, R9
+	CMOVQGT R9, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R9
+	LEAQ    (R9)(BX*4), R9
+	MOVQ    c_Rows+24(FP), R10
+	LEAQ    4(CX), BX
+	DECQ    R10
+	CMPQ    BX, R10
+	CMOVQGT R10, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R10
+	LEAQ    (R10)(BX*4), R10
+	MOVQ    c_Rows+24(FP), R11
+	LEAQ    5(CX), BX
+	DECQ    R11
+	CMPQ    BX, R11
+	CMOVQGT R11, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R11
+	LEAQ    (R11)(BX*4), R11
+	MOVQ    b_Data_base+144(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    $0x00000000, R12
+	MOVQ    b_Rows+168(FP), R13
+	SUBQ    $0x03, R13
+	CMPQ    R12, R13
+	JGE     done322
+
+loop321:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (SI)(R12*4), Y14
+	LONG         $0x520dc2c4
+	BYTE         $0xc4
+	LONG         $0x520dc2c4
+	BYTE         $0xcd
+	VBROADCASTSS (DI)(R12*4), Y15
+	LONG         $0x5205c2c4
+	BYTE         $0xd4
+	LONG         $0x5205c2c4
+	BYTE         $0xdd
+	VBROADCASTSS (R8)(R12*4), Y14
+	LONG         $0x520dc2c4
+	BYTE         $0xe4
+	LONG         $0x520dc2c4
+	BYTE         $0xed
+	VBROADCASTSS (R9)(R12*4), Y15
+	LONG         $0x5205c2c4
+	BYTE         $0xf4
+	LONG         $0x5205c2c4
+	BYTE         $0xfd
+	VBROADCASTSS (R10)(R12*4), Y14
+	LONG         $0x520d42c4
+	BYTE         $0xc4
+	LONG         $0x520d42c4
+	BYTE         $0xcd
+	VBROADCASTSS (R11)(R12*4), Y15
+	LONG         $0x520542c4
+	BYTE         $0xd4
+	LONG         $0x520542c4
+	BYTE         $0xdd
+	VMOVUPS      256(BX), Y12
+	VMOVUPS      288(BX), Y13
+	VBROADCASTSS 4(SI)(R12*4), Y14
+	LONG         $0x520dc2c4
+	BYTE         $0xc4
+	LONG         $0x520dc2c4
+	BYTE         $0xcd
+	VBROADCASTSS 4(DI)(R12*4), Y15
+	LONG         $0x5205c2c4
+	BYTE         $0xd4
+	LONG         $0x5205c2c4
+	BYTE         $0xdd
+	VBROADCASTSS 4(R8)(R12*4), Y14
+	LONG         $0x520dc2c4
+	BYTE         $0xe4
+	LONG         $0x520dc2c4
+	BYTE         $0xed
+	VBROADCASTSS 4(R9)(R12*4), Y15
+	LONG         $0x5205c2c4
+	BYTE         $0xf4
+	LONG         $0x5205c2c4
+	BYTE         $0xfd
+	VBROADCASTSS 4(R10)(R12*4), Y14
+	LONG         $0x520d42c4
+	BYTE         $0xc4
+	LONG         $0x520d42c4
+	BYTE         $0xcd
+	VBROADCASTSS 4(R11)(R12*4), Y15
+	LONG         $0x520542c4
+	BYTE         $0xd4
+	LONG         $0x520542c4
+	BYTE         $0xdd
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	VMOVUPS      512(BX), Y12
+	VMOVUPS      544(BX), Y13
+	VBROADCASTSS 8(SI)(R12*4), Y14
+	LONG         $0x520dc2c4
+	BYTE         $0xc4
+	LONG         $0x520dc2c4
+	BYTE         $0xcd
+	VBROADCASTSS 8(DI)(R12*4), Y15
+	LONG         $0x5205c2c4
+	BYTE         $0xd4
+	LONG         $0x5205c2c4
+	BYTE         $0xdd
+	VBROADCASTSS 8(R8)(R12*4), Y14
+	LONG         $0x520dc2c4
+	BYTE         $0xe4
+	LONG         $0x520dc2c4
+	BYTE         $0xed
+	VBROADCASTSS 8(R9)(R12*4), Y15
+	LONG         $0x5205c2c4
+	BYTE         $0xf4
+	LONG         $0x5205c2c4
+	BYTE         $0xfd
+	VBROADCASTSS 8(R10)(R12*4), Y14
+	LONG         $0x520d42c4
+	BYTE         $0xc4
+	LONG         $0x520d42c4
+	BYTE         $0xcd
+	VBROADCASTSS 8(R11)(R12*4), Y15
+	LONG         $0x520542c4
+	BYTE         $0xd4
+	LONG         $0x520542c4
+	BYTE         $0xdd
+	VMOVUPS      768(BX), Y12
+	VMOVUPS      800(BX), Y13
+	VBROADCASTSS 12(SI)(R12*4), Y14
+	LONG         $0x520dc2c4
+	BYTE         $0xc4
+	LONG         $0x520dc2c4
+	BYTE         $0xcd
+	VBROADCASTSS 12(DI)(R12*4), Y15
+	LONG         $0x5205c2c4
+	BYTE         $0xd4
+	LONG         $0x5205c2c4
+	BYTE         $0xdd
+	VBROADCASTSS 12(R8)(R12*4), Y14
+	LONG         $0x520dc2c4
+	BYTE         $0xe4
+	LONG         $0x520dc2c4
+	BYTE         $0xed
+	VBROADCASTSS 12(R9)(R12*4), Y15
+	LONG         $0x5205c2c4
+	BYTE         $0xf4
+	LONG         $0x5205c2c4
+	BYTE         $0xfd
+	VBROADCASTSS 12(R10)(R12*4), Y14
+	LONG         $0x520d42c4
+	BYTE         $0xc4
+	LONG         $0x520d42c4
+	BYTE         $0xcd
+	VBROADCASTSS 12(R11)(R12*4), Y15
+	LONG         $0x520542c4
+	BYTE         $0xd4
+	LONG         $0x520542c4
+	BYTE         $0xdd
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	ADDQ         $0x00000400, BX
+	ADDQ         $0x00000004, R12
+	CMPQ         R12, R13
+	JL           loop321
+
+done322:
+	CMPQ R12, b_Rows+168(FP)
+	JGE  done324
+
+loop323:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (SI)(R12*4), Y14
+	LONG         $0x520dc2c4
+	BYTE         $0xc4
+	LONG         $0x520dc2c4
+	BYTE         $0xcd
+	VBROADCASTSS (DI)(R12*4), Y15
+	LONG         $0x5205c2c4
+	BYTE         $0xd4
+	LONG         $0x5205c2c4
+	BYTE         $0xdd
+	VBROADCASTSS (R8)(R12*4), Y14
+	LONG         $0x520dc2c4
+	BYTE         $0xe4
+	LONG         $0x520dc2c4
+	BYTE         $0xed
+	VBROADCASTSS (R9)(R12*4), Y15
+	LONG         $0x5205c2c4
+	BYTE         $0xf4
+	LONG         $0x5205c2c4
+	BYTE         $0xfd
+	VBROADCASTSS (R10)(R12*4), Y14
+	LONG         $0x520d42c4
+	BYTE         $0xc4
+	LONG         $0x520d42c4
+	BYTE         $0xcd
+	VBROADCASTSS (R11)(R12*4), Y15
+	LONG         $0x520542c4
+	BYTE         $0xd4
+	LONG         $0x520542c4
+	BYTE         $0xdd
+	ADDQ         $0x00000100, BX
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, b_Rows+168(FP)
+	JL           loop323
+
+done324:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y0, (SI)(DX*4)
+	VMOVUPS Y1, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y2, (SI)(DX*4)
+	VMOVUPS Y3, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y4, (SI)(DX*4)
+	VMOVUPS Y5, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y6, (SI)(DX*4)
+	VMOVUPS Y7, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y8, (SI)(DX*4)
+	VMOVUPS Y9, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y10, (SI)(DX*4)
+	VMOVUPS Y11, 32(SI)(DX*4)
+	ADDQ    $0x00000010, DX
+	CMPQ    DX, c_Cols+32(FP)
+	JL      loop319
+
+done320:
+	ADDQ $0x00000006, CX
+	CMPQ CX, c_Rows+24(FP)
+	JL   loop317
+
+done318:
+	JMP done315
+
+narrower316:
+done315:
+	VZEROUPPER
+	RET
+
+// func avx2vnniUnscale(dst Block, start Block, sums Block, rowScales []float32, colScales []float32)
+// Requires: AVX, FMA3
+TEXT ·avx2vnniUnscale(SB), NOSPLIT, $0-192
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ start_Data_base+48(FP), CX
+	MOVQ sums_Data_base+96(FP), DX
+	MOVQ colScales_base+168(FP), BX
+	MOVQ $0x00000000, SI
+	CMPQ SI, dst_Rows+24(FP)
+	JGE  done326
+
+loop325:
+	MOVQ         rowScales_base+144(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y0
+	MOVQ         $0x00000000, DI
+	CMPQ         DI, dst_Cols+32(FP)
+	JGE          done328
+
+loop327:
+	VMOVUPS     (CX)(DI*4), Y1
+	VCVTDQ2PS   (DX)(DI*4), Y2
+	VMULPS      (BX)(DI*4), Y0, Y3
+	VFMADD231PS Y3, Y2, Y1
+	VMOVUPS     Y1, (AX)(DI*4)
+	ADDQ        $0x00000008, DI
+	CMPQ        DI, dst_Cols+32(FP)
+	JL          loop327
+
+done328:
+	MOVQ dst_Stride+40(FP), DI
+	LEAQ (AX)(DI*4), AX
+	MOVQ start_Stride+88(FP), DI
+	LEAQ (CX)(DI*4), CX
+	MOVQ sums_Stride+136(FP), DI
+	LEAQ (DX)(DI*4), DX
+	ADDQ $0x00000001, SI
+	CMPQ SI, dst_Rows+24(FP)
+	JL   loop325
+
+done326:
+	VZEROUPPER
+	RET
+
+// func avx512RoundRows(dst Block, src Block, scales []float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512RoundRows(SB), NOSPLIT, $0-120
+	MOVQ         src_Data_base+48(FP), AX
+	MOVQ         dst_Data_base+0(FP), CX
+	VBROADCASTSS x4b400000<>+0(SB), Z0
+	MOVQ         $0x00000000, DX
+	CMPQ         DX, src_Rows+72(FP)
+	JGE          done330
+
+loop329:
+	VBROADCASTSS x00000000<>+0(SB), Z1
+	MOVQ         $0x00000000, BX
+	CMPQ         BX, src_Cols+80(FP)
+	JGE          done332
+
+loop331:
+	VMOVUPS     (AX)(BX*4), Z2
+	VFMADD231PS Z2, Z2, Z1
+	ADDQ        $0x00000010, BX
+	CMPQ        BX, src_Cols+80(FP)
+	JL          loop331
+
+done332:
+	VSHUFF32X4   $0x4e, Z1, Z1, Z2
+	VADDPS       Z2, Z1, Z1
+	VSHUFF32X4   $0xb1, Z1, Z1, Z2
+	VADDPS       Z2, Z1, Z1
+	VPERMILPS    $0x4e, Z1, Z2
+	VADDPS       Z2, Z1, Z1
+	VPERMILPS    $0xb1, Z1, Z2
+	VADDPS       Z2, Z1, Z1
+	VBROADCASTSS x46ff7800<>+0(SB), Z2
+	VBROADCASTSS x17800000<>+0(SB), Z3
+	VADDPS       Z3, Z1, Z1
+	VSQRTPS      Z1, Z1
+	VDIVPS       Z1, Z2, Z1
+	VBROADCASTSS x3f800000<>+0(SB), Z2
+	VDIVPS       Z1, Z2, Z2
+	MOVQ         scales_base+96(FP), BX
+	VMOVSS       X2, (BX)(DX*4)
+	MOVQ         $0x00000000, BX
+	CMPQ         BX, src_Cols+80(FP)
+	JGE          done334
+
+loop333:
+	VMOVUPS     (AX)(BX*4), Z2
+	VFMADD213PS Z0, Z1, Z2
+	VPMOVDW     Z2, (CX)(BX*2)
+	ADDQ        $0x00000010, BX
+	CMPQ        BX, src_Cols+80(FP)
+	JL          loop333
+
+done334:
+	MOVQ src_Stride+88(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ dst_Stride+40(FP), BX
+	LEAQ (CX)(BX*4), CX
+	ADDQ $0x00000001, DX
+	CMPQ DX, src_Rows+72(FP)
+	JL   loop329
+
+done330:
+	VZEROUPPER
+	RET
+
+// func avx512RoundColumns(dst Block, src Block, scales []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512RoundColumns(SB), NOSPLIT, $0-120
+	MOVQ scales_base+96(FP), AX
+	MOVQ $0x00000000, CX
+	CMPQ CX, src_Cols+80(FP)
+	JGE  done336
+
+loop335:
+	VBROADCASTSS x00000000<>+0(SB), Z0
+	VMOVUPS      Z0, (AX)(CX*4)
+	ADDQ         $0x00000010, CX
+	CMPQ         CX, src_Cols+80(FP)
+	JL           loop335
+
+done336:
+	MOVQ dst_Data_base+0(FP), CX
+	MOVQ src_Data_base+48(FP), DX
+	MOVQ $0x00000000, BX
+	MOVQ src_Rows+72(FP), SI
+	DECQ SI
+	CMPQ BX, SI
+	JGE  done338
+
+loop337:
+	MOVQ DX, DI
+	MOVQ src_Stride+88(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ $0x00000000, R8
+	CMPQ R8, src_Cols+80(FP)
+	JGE  done340
+
+loop339:
+	VMOVUPS     (AX)(R8*4), Z0
+	VMOVUPS     (DX)(R8*4), Z1
+	VFMADD231PS Z1, Z1, Z0
+	VMOVUPS     (DI)(R8*4), Z1
+	VFMADD231PS Z1, Z1, Z0
+	VMOVUPS     Z0, (AX)(R8*4)
+	ADDQ        $0x00000010, R8
+	CMPQ        R8, src_Cols+80(FP)
+	JL          loop339
+
+done340:
+	MOVQ   src_Stride+88(FP), DI
+	IMUL3Q $0x00000002, DI, DI
+	LEAQ   (DX)(DI*4), DX
+	MOVQ   dst_Stride+40(FP), DI
+	LEAQ   (CX)(DI*4), CX
+	ADDQ   $0x00000002, BX
+	CMPQ   BX, SI
+	JL     loop337
+
+done338:
+	CMPQ BX, src_Rows+72(FP)
+	JGE  done342
+
+loop341:
+	MOVQ $0x00000000, CX
+	CMPQ CX, src_Cols+80(FP)
+	JGE  done344
+
+loop343:
+	VMOVUPS     (AX)(CX*4), Z0
+	VMOVUPS     (DX)(CX*4), Z1
+	VFMADD231PS Z1, Z1, Z0
+	VMOVUPS     Z0, (AX)(CX*4)
+	ADDQ        $0x00000010, CX
+	CMPQ        CX, src_Cols+80(FP)
+	JL          loop343
+
+done344:
+	ADDQ $0x00000001, BX
+	CMPQ BX, src_Rows+72(FP)
+	JL   loop341
+
+done342:
+	MOVQ $0x00000000, CX
+	CMPQ CX, src_Cols+80(FP)
+	JGE  done346
+
+loop345:
+	VMOVUPS      (AX)(CX*4), Z0
+	VBROADCASTSS x46ff7800<>+0(SB), Z1
+	VBROADCASTSS x17800000<>+0(SB), Z2
+	VADDPS       Z2, Z0, Z0
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(CX*4)
+	ADDQ         $0x00000010, CX
+	CMPQ         CX, src_Cols+80(FP)
+	JL           loop345
+
+done346:
+	VBROADCASTSS x4b400000<>+0(SB), Z0
+	VBROADCASTSS x0000ffff<>+0(SB), Z1
+	MOVQ         dst_Data_base+0(FP), CX
+	MOVQ         src_Data_base+48(FP), DX
+	MOVQ         $0x00000000, BX
+	MOVQ         src_Rows+72(FP), SI
+	DECQ         SI
+	CMPQ         BX, SI
+	JGE          done348
+
+loop347:
+	MOVQ DX, DI
+	MOVQ src_Stride+88(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ $0x00000000, R8
+	CMPQ R8, src_Cols+80(FP)
+	JGE  done350
+
+loop349:
+	VMOVUPS     (AX)(R8*4), Z2
+	VMOVUPS     (DX)(R8*4), Z3
+	VFMADD213PS Z0, Z2, Z3
+	VANDPS      Z1, Z3, Z3
+	VMOVUPS     (DI)(R8*4), Z4
+	VFMADD213PS Z0, Z2, Z4
+	VPSLLD      $0x10, Z4, Z2
+	VORPS       Z2, Z3, Z2
+	VMOVUPS     Z2, (CX)(R8*4)
+	ADDQ        $0x00000010, R8
+	CMPQ        R8, src_Cols+80(FP)
+	JL          loop349
+
+done350:
+	MOVQ   src_Stride+88(FP), DI
+	IMUL3Q $0x00000002, DI, DI
+	LEAQ   (DX)(DI*4), DX
+	MOVQ   dst_Stride+40(FP), DI
+	LEAQ   (CX)(DI*4), CX
+	ADDQ   $0x00000002, BX
+	CMPQ   BX, SI
+	JL     loop347
+
+done348:
+	CMPQ BX, src_Rows+72(FP)
+	JGE  done352
+
+loop351:
+	MOVQ $0x00000000, SI
+	CMPQ SI, src_Cols+80(FP)
+	JGE  done354
+
+loop353:
+	VMOVUPS     (AX)(SI*4), Z2
+	VMOVUPS     (DX)(SI*4), Z3
+	VFMADD213PS Z0, Z2, Z3
+	VANDPS      Z1, Z3, Z2
+	VMOVUPS     Z2, (CX)(SI*4)
+	ADDQ        $0x00000010, SI
+	CMPQ        SI, src_Cols+80(FP)
+	JL          loop353
+
+done354:
+	ADDQ $0x00000001, BX
+	CMPQ BX, src_Rows+72(FP)
+	JL   loop351
+
+done352:
+	MOVQ $0x00000000, CX
+	CMPQ CX, src_Cols+80(FP)
+	JGE  done356
+
+loop355:
+	VBROADCASTSS x3f800000<>+0(SB), Z0
+	VDIVPS       (AX)(CX*4), Z0, Z0
+	VMOVUPS      Z0, (AX)(CX*4)
+	ADDQ         $0x00000010, CX
+	CMPQ         CX, src_Cols+80(FP)
+	JL           loop355
+
+done356:
+	VZEROUPPER
+	RET
+
+// func avx512MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32)
+// Requires: AVX, AVX512F, AVX512VNNI, CMOV, MMX+
+TEXT ·avx512MultiplyHalves(SB), NOSPLIT, $8-216
+	MOVQ    c_Rows+24(FP), CX
+	IMULQ   c_Cols+32(FP), CX
+	IMULQ   b_Rows+168(FP), CX
+	MOVQ    ahead_len+200(FP), BX
+	IMUL3Q  $0x00000c00, BX, AX
+	LEAQ    -1(AX)(CX*1), AX
+	XORL    DX, DX
+	DIVQ    CX
+	MOVQ    $0x00000040, CX
+	CMPQ    AX, CX
+	CMOVQLT AX, CX
+	MOVQ    CX, (SP)
+	MOVQ    ahead_base+192(FP), AX
+	CMPQ    BX, $0x00000000
+	CMOVQEQ b_Data_base+144(FP), AX
+	CMPQ    c_Cols+32(FP), $0x00000040
+	JL      narrower358
+	MOVQ    $0x00000000, CX
+	CMPQ    CX, c_Rows+24(FP)
+	JGE     done360
+
+loop359:
+	MOVQ $0x00000000, DX
+	CMPQ DX, c_Cols+32(FP)
+	JGE  done362
+
+loop361:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z0
+	VMOVUPS 64(SI)(DX*4), Z1
+	VMOVUPS 128(SI)(DX*4), Z2
+	VMOVUPS 192(SI)(DX*4), Z3
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z4
+	VMOVUPS 64(SI)(DX*4), Z5
+	VMOVUPS 128(SI)(DX*4), Z6
+	VMOVUPS 192(SI)(DX*4), Z7
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z8
+	VMOVUPS 64(SI)(DX*4), Z9
+	VMOVUPS 128(SI)(DX*4), Z10
+	VMOVUPS 192(SI)(DX*4), Z11
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z12
+	VMOVUPS 64(SI)(DX*4), Z13
+	VMOVUPS 128(SI)(DX*4), Z14
+	VMOVUPS 192(SI)(DX*4), Z15
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z16
+	VMOVUPS 64(SI)(DX*4), Z17
+	VMOVUPS 128(SI)(DX*4), Z18
+	VMOVUPS 192(SI)(DX*4), Z19
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z20
+	VMOVUPS 64(SI)(DX*4), Z21
+	VMOVUPS 128(SI)(DX*4), Z22
+	VMOVUPS 192(SI)(DX*4), Z23
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    c_Rows+24(FP), DI
+	LEAQ    1(CX), BX
+	DECQ    DI
+	CMPQ    BX, DI
+	CMOVQGT DI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    c_Rows+24(FP), R8
+	LEAQ    2(CX), BX
+	DECQ    R8
+	CMPQ    BX, R8
+	CMOVQGT R8, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R8
+	LEAQ    (R8)(BX*4), R8
+	MOVQ    c_Rows+24(FP), R9
+	LEAQ    3(CX), BX
+	DECQ    R9
+	CMPQ    BX, R9
+	CMOVQGT R9, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R9
+	LEAQ    (R9)(BX*4), R9
+	MOVQ    c_Rows+24(FP), R10
+	LEAQ    4(CX), BX
+	DECQ    R10
+	CMPQ    BX, R10
+	CMOVQGT R10, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R10
+	LEAQ    (R10)(BX*4), R10
+	MOVQ    c_Rows+24(FP), R11
+	LEAQ    5(CX), BX
+	DECQ    R11
+	CMPQ    BX, R11
+	CMOVQGT R11, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R11
+	LEAQ    (R11)(BX*4), R11
+	MOVQ    b_Data_base+144(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    $0x00000000, R12
+	MOVQ    b_Rows+168(FP), R13
+	SUBQ    $0x03, R13
+	CMPQ    R12, R13
+	JGE     done364
+
+loop363:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (SI)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (DI)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (R8)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS (R9)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS (R10)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS (R11)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(SI)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 4(DI)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 4(R8)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 4(R9)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 4(R10)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS 4(R11)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(SI)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 8(DI)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 8(R8)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 8(R9)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 8(R10)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS 8(R11)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(SI)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 12(DI)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 12(R8)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 12(R9)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 12(R10)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS 12(R11)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	ADDQ         $0x00000400, BX
+	ADDQ         $0x00000004, R12
+	CMPQ         R12, R13
+	JL           loop363
+
+done364:
+	CMPQ R12, b_Rows+168(FP)
+	JGE  done366
+
+loop365:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (SI)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (DI)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (R8)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS (R9)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS (R10)(R12*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS (R11)(R12*4), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	ADDQ         $0x00000100, BX
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, b_Rows+168(FP)
+	JL           loop365
+
+done366:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z0, (SI)(DX*4)
+	VMOVUPS Z1, 64(SI)(DX*4)
+	VMOVUPS Z2, 128(SI)(DX*4)
+	VMOVUPS Z3, 192(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z4, (SI)(DX*4)
+	VMOVUPS Z5, 64(SI)(DX*4)
+	VMOVUPS Z6, 128(SI)(DX*4)
+	VMOVUPS Z7, 192(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z8, (SI)(DX*4)
+	VMOVUPS Z9, 64(SI)(DX*4)
+	VMOVUPS Z10, 128(SI)(DX*4)
+	VMOVUPS Z11, 192(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z12, (SI)(DX*4)
+	VMOVUPS Z13, 64(SI)(DX*4)
+	VMOVUPS Z14, 128(SI)(DX*4)
+	VMOVUPS Z15, 192(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z16, (SI)(DX*4)
+	VMOVUPS Z17, 64(SI)(DX*4)
+	VMOVUPS Z18, 128(SI)(DX*4)
+	VMOVUPS Z19, 192(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z20, (SI)(DX*4)
+	VMOVUPS Z21, 64(SI)(DX*4)
+	VMOVUPS Z22, 128(SI)(DX*4)
+	VMOVUPS Z23, 192(SI)(DX*4)
+	ADDQ    $0x00000040, DX
+	CMPQ    DX, c_Cols+32(FP)
+	JL      loop361
+
+done362:
+	ADDQ $0x00000006, CX
+	CMPQ CX, c_Rows+24(FP)
+	JL   loop359
+
+done360:
+	JMP done357
+
+narrower358:
+	CMPQ c_Cols+32(FP), $0x00000030
+	JL   narrower367
+	MOVQ $0x00000000, CX
+	CMPQ CX, c_Rows+24(FP)
+	JGE  done369
+
+loop368:
+	MOVQ $0x00000000, DX
+	CMPQ DX, c_Cols+32(FP)
+	JGE  done371
+
+loop370:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z0
+	VMOVUPS 64(SI)(DX*4), Z1
+	VMOVUPS 128(SI)(DX*4), Z2
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z3
+	VMOVUPS 64(SI)(DX*4), Z4
+	VMOVUPS 128(SI)(DX*4), Z5
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z6
+	VMOVUPS 64(SI)(DX*4), Z7
+	VMOVUPS 128(SI)(DX*4), Z8
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z9
+	VMOVUPS 64(SI)(DX*4), Z10
+	VMOVUPS 128(SI)(DX*4), Z11
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z12
+	VMOVUPS 64(SI)(DX*4), Z13
+	VMOVUPS 128(SI)(DX*4), Z14
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z15
+	VMOVUPS 64(SI)(DX*4), Z16
+	VMOVUPS 128(SI)(DX*4), Z17
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    c_Rows+24(FP), DI
+	LEAQ    1(CX), BX
+	DECQ    DI
+	CMPQ    BX, DI
+	CMOVQGT DI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    c_Rows+24(FP), R8
+	LEAQ    2(CX), BX
+	DECQ    R8
+	CMPQ    BX, R8
+	CMOVQGT R8, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R8
+	LEAQ    (R8)(BX*4), R8
+	MOVQ    c_Rows+24(FP), R9
+	LEAQ    3(CX), BX
+	DECQ    R9
+	CMPQ    BX, R9
+	CMOVQGT R9, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R9
+	LEAQ    (R9)(BX*4), R9
+	MOVQ    c_Rows+24(FP), R10
+	LEAQ    4(CX), BX
+	DECQ    R10
+	CMPQ    BX, R10
+	CMOVQGT R10, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R10
+	LEAQ    (R10)(BX*4), R10
+	MOVQ    c_Rows+24(FP), R11
+	LEAQ    5(CX), BX
+	DECQ    R11
+	CMPQ    BX, R11
+	CMOVQGT R11, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R11
+	LEAQ    (R11)(BX*4), R11
+	MOVQ    b_Data_base+144(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    $0x00000000, R12
+	MOVQ    b_Rows+168(FP), R13
+	SUBQ    $0x03, R13
+	CMPQ    R12, R13
+	JGE     done373
+
+loop372:
+	VMOVUPS      (BX), Z18
+	VMOVUPS      64(BX), Z19
+	VMOVUPS      128(BX), Z20
+	VBROADCASTSS (SI)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z0
+	VPDPWSSD     Z19, Z21, Z1
+	VPDPWSSD     Z20, Z21, Z2
+	VBROADCASTSS (DI)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z3
+	VPDPWSSD     Z19, Z22, Z4
+	VPDPWSSD     Z20, Z22, Z5
+	VBROADCASTSS (R8)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z6
+	VPDPWSSD     Z19, Z21, Z7
+	VPDPWSSD     Z20, Z21, Z8
+	VBROADCASTSS (R9)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z9
+	VPDPWSSD     Z19, Z22, Z10
+	VPDPWSSD     Z20, Z22, Z11
+	VBROADCASTSS (R10)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z12
+	VPDPWSSD     Z19, Z21, Z13
+	VPDPWSSD     Z20, Z21, Z14
+	VBROADCASTSS (R11)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z15
+	VPDPWSSD     Z19, Z22, Z16
+	VPDPWSSD     Z20, Z22, Z17
+	VMOVUPS      256(BX), Z18
+	VMOVUPS      320(BX), Z19
+	VMOVUPS      384(BX), Z20
+	VBROADCASTSS 4(SI)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z0
+	VPDPWSSD     Z19, Z21, Z1
+	VPDPWSSD     Z20, Z21, Z2
+	VBROADCASTSS 4(DI)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z3
+	VPDPWSSD     Z19, Z22, Z4
+	VPDPWSSD     Z20, Z22, Z5
+	VBROADCASTSS 4(R8)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z6
+	VPDPWSSD     Z19, Z21, Z7
+	VPDPWSSD     Z20, Z21, Z8
+	VBROADCASTSS 4(R9)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z9
+	VPDPWSSD     Z19, Z22, Z10
+	VPDPWSSD     Z20, Z22, Z11
+	VBROADCASTSS 4(R10)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z12
+	VPDPWSSD     Z19, Z21, Z13
+	VPDPWSSD     Z20, Z21, Z14
+	VBROADCASTSS 4(R11)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z15
+	VPDPWSSD     Z19, Z22, Z16
+	VPDPWSSD     Z20, Z22, Z17
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	VMOVUPS      512(BX), Z18
+	VMOVUPS      576(BX), Z19
+	VMOVUPS      640(BX), Z20
+	VBROADCASTSS 8(SI)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z0
+	VPDPWSSD     Z19, Z21, Z1
+	VPDPWSSD     Z20, Z21, Z2
+	VBROADCASTSS 8(DI)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z3
+	VPDPWSSD     Z19, Z22, Z4
+	VPDPWSSD     Z20, Z22, Z5
+	VBROADCASTSS 8(R8)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z6
+	VPDPWSSD     Z19, Z21, Z7
+	VPDPWSSD     Z20, Z21, Z8
+	VBROADCASTSS 8(R9)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z9
+	VPDPWSSD     Z19, Z22, Z10
+	VPDPWSSD     Z20, Z22, Z11
+	VBROADCASTSS 8(R10)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z12
+	VPDPWSSD     Z19, Z21, Z13
+	VPDPWSSD     Z20, Z21, Z14
+	VBROADCASTSS 8(R11)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z15
+	VPDPWSSD     Z19, Z22, Z16
+	VPDPWSSD     Z20, Z22, Z17
+	VMOVUPS      768(BX), Z18
+	VMOVUPS      832(BX), Z19
+	VMOVUPS      896(BX), Z20
+	VBROADCASTSS 12(SI)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z0
+	VPDPWSSD     Z19, Z21, Z1
+	VPDPWSSD     Z20, Z21, Z2
+	VBROADCASTSS 12(DI)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z3
+	VPDPWSSD     Z19, Z22, Z4
+	VPDPWSSD     Z20, Z22, Z5
+	VBROADCASTSS 12(R8)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z6
+	VPDPWSSD     Z19, Z21, Z7
+	VPDPWSSD     Z20, Z21, Z8
+	VBROADCASTSS 12(R9)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z9
+	VPDPWSSD     Z19, Z22, Z10
+	VPDPWSSD     Z20, Z22, Z11
+	VBROADCASTSS 12(R10)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z12
+	VPDPWSSD     Z19, Z21, Z13
+	VPDPWSSD     Z20, Z21, Z14
+	VBROADCASTSS 12(R11)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z15
+	VPDPWSSD     Z19, Z22, Z16
+	VPDPWSSD     Z20, Z22, Z17
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	ADDQ         $0x00000400, BX
+	ADDQ         $0x00000004, R12
+	CMPQ         R12, R13
+	JL           loop372
+
+done373:
+	CMPQ R12, b_Rows+168(FP)
+	JGE  done375
+
+loop374:
+	VMOVUPS      (BX), Z18
+	VMOVUPS      64(BX), Z19
+	VMOVUPS      128(BX), Z20
+	VBROADCASTSS (SI)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z0
+	VPDPWSSD     Z19, Z21, Z1
+	VPDPWSSD     Z20, Z21, Z2
+	VBROADCASTSS (DI)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z3
+	VPDPWSSD     Z19, Z22, Z4
+	VPDPWSSD     Z20, Z22, Z5
+	VBROADCASTSS (R8)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z6
+	VPDPWSSD     Z19, Z21, Z7
+	VPDPWSSD     Z20, Z21, Z8
+	VBROADCASTSS (R9)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z9
+	VPDPWSSD     Z19, Z22, Z10
+	VPDPWSSD     Z20, Z22, Z11
+	VBROADCASTSS (R10)(R12*4), Z21
+	VPDPWSSD     Z18, Z21, Z12
+	VPDPWSSD     Z19, Z21, Z13
+	VPDPWSSD     Z20, Z21, Z14
+	VBROADCASTSS (R11)(R12*4), Z22
+	VPDPWSSD     Z18, Z22, Z15
+	VPDPWSSD     Z19, Z22, Z16
+	VPDPWSSD     Z20, Z22, Z17
+	ADDQ         $0x00000100, BX
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, b_Rows+168(FP)
+	JL           loop374
+
+done375:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z0, (SI)(DX*4)
+	VMOVUPS Z1, 64(SI)(DX*4)
+	VMOVUPS Z2, 128(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z3, (SI)(DX*4)
+	VMOVUPS Z4, 64(SI)(DX*4)
+	VMOVUPS Z5, 128(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z6, (SI)(DX*4)
+	VMOVUPS Z7, 64(SI)(DX*4)
+	VMOVUPS Z8, 128(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z9, (SI)(DX*4)
+	VMOVUPS Z10, 64(SI)(DX*4)
+	VMOVUPS Z11, 128(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z12, (SI)(DX*4)
+	VMOVUPS Z13, 64(SI)(DX*4)
+	VMOVUPS Z14, 128(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z15, (SI)(DX*4)
+	VMOVUPS Z16, 64(SI)(DX*4)
+	VMOVUPS Z17, 128(SI)(DX*4)
+	ADDQ    $0x00000030, DX
+	CMPQ    DX, c_Cols+32(FP)
+	JL      loop370
+
+done371:
+	ADDQ $0x00000006, CX
+	CMPQ CX, c_Rows+24(FP)
+	JL   loop368
+
+done369:
+	JMP done357
+
+narrower367:
+	CMPQ c_Cols+32(FP), $0x00000020
+	JL   narrower376
+	MOVQ $0x00000000, CX
+	CMPQ CX, c_Rows+24(FP)
+	JGE  done378
+
+loop377:
+	MOVQ $0x00000000, DX
+	CMPQ DX, c_Cols+32(FP)
+	JGE  done380
+
+loop379:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z0
+	VMOVUPS 64(SI)(DX*4), Z1
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z2
+	VMOVUPS 64(SI)(DX*4), Z3
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z4
+	VMOVUPS 64(SI)(DX*4), Z5
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z6
+	VMOVUPS 64(SI)(DX*4), Z7
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z8
+	VMOVUPS 64(SI)(DX*4), Z9
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z10
+	VMOVUPS 64(SI)(DX*4), Z11
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    c_Rows+24(FP), DI
+	LEAQ    1(CX), BX
+	DECQ    DI
+	CMPQ    BX, DI
+	CMOVQGT DI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    c_Rows+24(FP), R8
+	LEAQ    2(CX), BX
+	DECQ    R8
+	CMPQ    BX, R8
+	CMOVQGT R8, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R8
+	LEAQ    (R8)(BX*4), R8
+	MOVQ    c_Rows+24(FP), R9
+	LEAQ    3(CX), BX
+	DECQ    R9
+	CMPQ    BX, R9
+	CMOVQGT R9, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R9
+	LEAQ    (R9)(BX*4), R9
+	MOVQ    c_Rows+24(FP), R10
+	LEAQ    4(CX), BX
+	DECQ    R10
+	CMPQ    BX, R10
+	CMOVQGT R10, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R10
+	LEAQ    (R10)(BX*4), R10
+	MOVQ    c_Rows+24(FP), R11
+	LEAQ    5(CX), BX
+	DECQ    R11
+	CMPQ    BX, R11
+	CMOVQGT R11, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R11
+	LEAQ    (R11)(BX*4), R11
+	MOVQ    b_Data_base+144(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    $0x00000000, R12
+	MOVQ    b_Rows+168(FP), R13
+	SUBQ    $0x03, R13
+	CMPQ    R12, R13
+	JGE     done382
+
+loop381:
+	VMOVUPS      (BX), Z12
+	VMOVUPS      64(BX), Z13
+	VBROADCASTSS (SI)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z0
+	VPDPWSSD     Z13, Z14, Z1
+	VBROADCASTSS (DI)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z2
+	VPDPWSSD     Z13, Z15, Z3
+	VBROADCASTSS (R8)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z4
+	VPDPWSSD     Z13, Z14, Z5
+	VBROADCASTSS (R9)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z6
+	VPDPWSSD     Z13, Z15, Z7
+	VBROADCASTSS (R10)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z8
+	VPDPWSSD     Z13, Z14, Z9
+	VBROADCASTSS (R11)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z10
+	VPDPWSSD     Z13, Z15, Z11
+	VMOVUPS      256(BX), Z12
+	VMOVUPS      320(BX), Z13
+	VBROADCASTSS 4(SI)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z0
+	VPDPWSSD     Z13, Z14, Z1
+	VBROADCASTSS 4(DI)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z2
+	VPDPWSSD     Z13, Z15, Z3
+	VBROADCASTSS 4(R8)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z4
+	VPDPWSSD     Z13, Z14, Z5
+	VBROADCASTSS 4(R9)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z6
+	VPDPWSSD     Z13, Z15, Z7
+	VBROADCASTSS 4(R10)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z8
+	VPDPWSSD     Z13, Z14, Z9
+	VBROADCASTSS 4(R11)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z10
+	VPDPWSSD     Z13, Z15, Z11
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	VMOVUPS      512(BX), Z12
+	VMOVUPS      576(BX), Z13
+	VBROADCASTSS 8(SI)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z0
+	VPDPWSSD     Z13, Z14, Z1
+	VBROADCASTSS 8(DI)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z2
+	VPDPWSSD     Z13, Z15, Z3
+	VBROADCASTSS 8(R8)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z4
+	VPDPWSSD     Z13, Z14, Z5
+	VBROADCASTSS 8(R9)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z6
+	VPDPWSSD     Z13, Z15, Z7
+	VBROADCASTSS 8(R10)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z8
+	VPDPWSSD     Z13, Z14, Z9
+	VBROADCASTSS 8(R11)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z10
+	VPDPWSSD     Z13, Z15, Z11
+	VMOVUPS      768(BX), Z12
+	VMOVUPS      832(BX), Z13
+	VBROADCASTSS 12(SI)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z0
+	VPDPWSSD     Z13, Z14, Z1
+	VBROADCASTSS 12(DI)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z2
+	VPDPWSSD     Z13, Z15, Z3
+	VBROADCASTSS 12(R8)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z4
+	VPDPWSSD     Z13, Z14, Z5
+	VBROADCASTSS 12(R9)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z6
+	VPDPWSSD     Z13, Z15, Z7
+	VBROADCASTSS 12(R10)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z8
+	VPDPWSSD     Z13, Z14, Z9
+	VBROADCASTSS 12(R11)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z10
+	VPDPWSSD     Z13, Z15, Z11
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	ADDQ         $0x00000400, BX
+	ADDQ         $0x00000004, R12
+	CMPQ         R12, R13
+	JL           loop381
+
+done382:
+	CMPQ R12, b_Rows+168(FP)
+	JGE  done384
+
+loop383:
+	VMOVUPS      (BX), Z12
+	VMOVUPS      64(BX), Z13
+	VBROADCASTSS (SI)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z0
+	VPDPWSSD     Z13, Z14, Z1
+	VBROADCASTSS (DI)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z2
+	VPDPWSSD     Z13, Z15, Z3
+	VBROADCASTSS (R8)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z4
+	VPDPWSSD     Z13, Z14, Z5
+	VBROADCASTSS (R9)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z6
+	VPDPWSSD     Z13, Z15, Z7
+	VBROADCASTSS (R10)(R12*4), Z14
+	VPDPWSSD     Z12, Z14, Z8
+	VPDPWSSD     Z13, Z14, Z9
+	VBROADCASTSS (R11)(R12*4), Z15
+	VPDPWSSD     Z12, Z15, Z10
+	VPDPWSSD     Z13, Z15, Z11
+	ADDQ         $0x00000100, BX
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, b_Rows+168(FP)
+	JL           loop383
+
+done384:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z0, (SI)(DX*4)
+	VMOVUPS Z1, 64(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z2, (SI)(DX*4)
+	VMOVUPS Z3, 64(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z4, (SI)(DX*4)
+	VMOVUPS Z5, 64(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z6, (SI)(DX*4)
+	VMOVUPS Z7, 64(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z8, (SI)(DX*4)
+	VMOVUPS Z9, 64(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z10, (SI)(DX*4)
+	VMOVUPS Z11, 64(SI)(DX*4)
+	ADDQ    $0x00000020, DX
+	CMPQ    DX, c_Cols+32(FP)
+	JL      loop379
+
+done380:
+	ADDQ $0x00000006, CX
+	CMPQ CX, c_Rows+24(FP)
+	JL   loop377
+
+done378:
+	JMP done357
+
+narrower376:
+	CMPQ c_Cols+32(FP), $0x00000010
+	JL   narrower385
+	MOVQ $0x00000000, CX
+	CMPQ CX, c_Rows+24(FP)
+	JGE  done387
+
+loop386:
+	MOVQ $0x00000000, DX
+	CMPQ DX, c_Cols+32(FP)
+	JGE  done389
+
+loop388:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z0
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z1
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z2
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z3
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z4
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Z5
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    c_Rows+24(FP), DI
+	LEAQ    1(CX), BX
+	DECQ    DI
+	CMPQ    BX, DI
+	CMOVQGT DI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    c_Rows+24(FP), R8
+	LEAQ    2(CX), BX
+	DECQ    R8
+	CMPQ    BX, R8
+	CMOVQGT R8, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R8
+	LEAQ    (R8)(BX*4), R8
+	MOVQ    c_Rows+24(FP), R9
+	LEAQ    3(CX), BX
+	DECQ    R9
+	CMPQ    BX, R9
+	CMOVQGT R9, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R9
+	LEAQ    (R9)(BX*4), R9
+	MOVQ    c_Rows+24(FP), R10
+	LEAQ    4(CX), BX
+	DECQ    R10
+	CMPQ    BX, R10
+	CMOVQGT R10, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R10
+	LEAQ    (R10)(BX*4), R10
+	MOVQ    c_Rows+24(FP), R11
+	LEAQ    5(CX), BX
+	DECQ    R11
+	CMPQ    BX, R11
+	CMOVQGT R11, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R11
+	LEAQ    (R11)(BX*4), R11
+	MOVQ    b_Data_base+144(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    $0x00000000, R12
+	MOVQ    b_Rows+168(FP), R13
+	SUBQ    $0x03, R13
+	CMPQ    R12, R13
+	JGE     done391
+
+loop390:
+	VMOVUPS      (BX), Z6
+	VBROADCASTSS (SI)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z0
+	VBROADCASTSS (DI)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z1
+	VBROADCASTSS (R8)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z2
+	VBROADCASTSS (R9)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z3
+	VBROADCASTSS (R10)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z4
+	VBROADCASTSS (R11)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z5
+	VMOVUPS      256(BX), Z6
+	VBROADCASTSS 4(SI)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z0
+	VBROADCASTSS 4(DI)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z1
+	VBROADCASTSS 4(R8)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z2
+	VBROADCASTSS 4(R9)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z3
+	VBROADCASTSS 4(R10)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z4
+	VBROADCASTSS 4(R11)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z5
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	VMOVUPS      512(BX), Z6
+	VBROADCASTSS 8(SI)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z0
+	VBROADCASTSS 8(DI)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z1
+	VBROADCASTSS 8(R8)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z2
+	VBROADCASTSS 8(R9)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z3
+	VBROADCASTSS 8(R10)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z4
+	VBROADCASTSS 8(R11)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z5
+	VMOVUPS      768(BX), Z6
+	VBROADCASTSS 12(SI)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z0
+	VBROADCASTSS 12(DI)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z1
+	VBROADCASTSS 12(R8)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z2
+	VBROADCASTSS 12(R9)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z3
+	VBROADCASTSS 12(R10)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z4
+	VBROADCASTSS 12(R11)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z5
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	ADDQ         $0x00000400, BX
+	ADDQ         $0x00000004, R12
+	CMPQ         R12, R13
+	JL           loop390
+
+done391:
+	CMPQ R12, b_Rows+168(FP)
+	JGE  done393
+
+loop392:
+	VMOVUPS      (BX), Z6
+	VBROADCASTSS (SI)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z0
+	VBROADCASTSS (DI)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z1
+	VBROADCASTSS (R8)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z2
+	VBROADCASTSS (R9)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z3
+	VBROADCASTSS (R10)(R12*4), Z7
+	VPDPWSSD     Z6, Z7, Z4
+	VBROADCASTSS (R11)(R12*4), Z8
+	VPDPWSSD     Z6, Z8, Z5
+	ADDQ         $0x00000100, BX
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, b_Rows+168(FP)
+	JL           loop392
+
+done393:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z0, (SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z1, (SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z2, (SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z3, (SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z4, (SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Z5, (SI)(DX*4)
+	ADDQ    $0x00000010, DX
+	CMPQ    DX, c_Cols+32(FP)
+	JL      loop388
+
+done389:
+	ADDQ $0x00000006, CX
+	CMPQ CX, c_Rows+24(FP)
+	JL   loop386
+
+done387:
+	JMP done357
+
+narrower385:
+done357:
+	VZEROUPPER
+	RET
+
+// func avx512Unscale(dst Block, start Block, sums Block, rowScales []float32, colScales []float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512Unscale(SB), NOSPLIT, $0-192
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ start_Data_base+48(FP), CX
+	MOVQ sums_Data_base+96(FP), DX
+	MOVQ colScales_base+168(FP), BX
+	MOVQ $0x00000000, SI
+	CMPQ SI, dst_Rows+24(FP)
+	JGE  done395
+
+loop394:
+	MOVQ         rowScales_base+144(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z0
+	MOVQ         $0x00000000, DI
+	CMPQ         DI, dst_Cols+32(FP)
+	JGE          done397
+
+loop396:
+	VMOVUPS     (CX)(DI*4), Z1
+	VCVTDQ2PS   (DX)(DI*4), Z2
+	VMULPS      (BX)(DI*4), Z0, Z3
+	VFMADD231PS Z3, Z2, Z1
+	VMOVUPS     Z1, (AX)(DI*4)
+	ADDQ        $0x00000010, DI
+	CMPQ        DI, dst_Cols+32(FP)
+	JL          loop396
+
+done397:
+	MOVQ dst_Stride+40(FP), DI
+	LEAQ (AX)(DI*4), AX
+	MOVQ start_Stride+88(FP), DI
+	LEAQ (CX)(DI*4), CX
+	MOVQ sums_Stride+136(FP), DI
+	LEAQ (DX)(DI*4), DX
+	ADDQ $0x00000001, SI
+	CMPQ SI, dst_Rows+24(FP)
+	JL   loop394
+
+done395:
+	VZEROUPPER
+	RET
+
+// func avx2Peaks(src Block, columns []int32)
+// Requires: AVX, AVX2
+TEXT ·avx2Peaks(SB), NOSPLIT, $0-72
+	MOVQ         src_Data_base+0(FP), AX
+	VBROADCASTSS x7fff0000<>+0(SB), Y0
+	VBROADCASTSS x00000008<>+0(SB), Y1
+	MOVQ         $0x00000000, CX
+	CMPQ         CX, src_Rows+24(FP)
+	JGE          done399
+
+loop398:
+	VBROADCASTSS x00000000<>+0(SB), Y2
+	VMOVUPS      lanes<>+0(SB), Y3
+	MOVQ         $0x00000000, DX
+	CMPQ         DX, src_Cols+32(FP)
+	JGE          done401
+
+loop400:
+	VANDPS  (AX)(DX*4), Y0, Y4
+	VORPS   Y3, Y4, Y4
+	VPMAXUD Y4, Y2, Y2
+	VPADDD  Y1, Y3, Y3
+	ADDQ    $0x00000008, DX
+	CMPQ    DX, src_Cols+32(FP)
+	JL      loop400
+
+done401:
+	VPERM2F128   $0x01, Y2, Y2, Y3
+	VPMAXUD      Y3, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y3
+	VPMAXUD      Y3, Y2, Y2
+	VPERMILPS    $0xb1, Y2, Y3
+	VPMAXUD      Y3, Y2, Y2
+	VBROADCASTSS x0000ffff<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	MOVQ         columns_base+48(FP), DX
+	VMOVSS       X2, (DX)(CX*4)
+	MOVQ         src_Stride+40(FP), DX
+	LEAQ         (AX)(DX*4), AX
+	ADDQ         $0x00000001, CX
+	CMPQ         CX, src_Rows+24(FP)
+	JL           loop398
+
+done399:
+	VZEROUPPER
+	RET
+
+DATA x7fff0000<>+0(SB)/4, $0x7fff0000
+GLOBL x7fff0000<>(SB), RODATA|NOPTR, $4
+
+// func avx2Rotate(dst Block, src Block)
+// Requires: AVX, FMA3
+TEXT ·avx2Rotate(SB), NOSPLIT, $0-96
+	VBROADCASTSS x3e000000<>+0(SB), Y0
+	VMOVUPS      signs1<>+0(SB), Y1
+	VMOVUPS      signs2<>+0(SB), Y2
+	VMOVUPS      signs4<>+0(SB), Y3
+	MOVQ         dst_Data_base+0(FP), AX
+	MOVQ         src_Data_base+48(FP), CX
+	MOVQ         $0x00000000, DX
+	CMPQ         DX, dst_Rows+24(FP)
+	JGE          done403
+
+loop402:
+	MOVQ $0x00000000, BX
+	CMPQ BX, dst_Cols+32(FP)
+	JGE  done405
+
+loop404:
+	VMULPS      (CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y5
+	VFMADD231PS Y1, Y4, Y5
+	VPERMILPS   $0x4e, Y5, Y4
+	VFMADD231PS Y2, Y5, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y5
+	VFMADD231PS Y3, Y4, Y5
+	VMULPS      32(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y6
+	VFMADD231PS Y1, Y4, Y6
+	VPERMILPS   $0x4e, Y6, Y4
+	VFMADD231PS Y2, Y6, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y6
+	VFMADD231PS Y3, Y4, Y6
+	VMULPS      64(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y7
+	VFMADD231PS Y1, Y4, Y7
+	VPERMILPS   $0x4e, Y7, Y4
+	VFMADD231PS Y2, Y7, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y7
+	VFMADD231PS Y3, Y4, Y7
+	VMULPS      96(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y8
+	VFMADD231PS Y1, Y4, Y8
+	VPERMILPS   $0x4e, Y8, Y4
+	VFMADD231PS Y2, Y8, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y8
+	VFMADD231PS Y3, Y4, Y8
+	VMULPS      128(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y9
+	VFMADD231PS Y1, Y4, Y9
+	VPERMILPS   $0x4e, Y9, Y4
+	VFMADD231PS Y2, Y9, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y9
+	VFMADD231PS Y3, Y4, Y9
+	VMULPS      160(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y10
+	VFMADD231PS Y1, Y4, Y10
+	VPERMILPS   $0x4e, Y10, Y4
+	VFMADD231PS Y2, Y10, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y10
+	VFMADD231PS Y3, Y4, Y10
+	VMULPS      192(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y11
+	VFMADD231PS Y1, Y4, Y11
+	VPERMILPS   $0x4e, Y11, Y4
+	VFMADD231PS Y2, Y11, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y11
+	VFMADD231PS Y3, Y4, Y11
+	VMULPS      224(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y12
+	VFMADD231PS Y1, Y4, Y12
+	VPERMILPS   $0x4e, Y12, Y4
+	VFMADD231PS Y2, Y12, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y12
+	VFMADD231PS Y3, Y4, Y12
+	VADDPS      Y6, Y5, Y4
+	VSUBPS      Y6, Y5, Y5
+	VADDPS      Y8, Y7, Y6
+	VSUBPS      Y8, Y7, Y7
+	VADDPS      Y10, Y9, Y8
+	VSUBPS      Y10, Y9, Y9
+	VADDPS      Y12, Y11, Y10
+	VSUBPS      Y12, Y11, Y11
+	VADDPS      Y6, Y4, Y12
+	VSUBPS      Y6, Y4, Y4
+	VADDPS      Y7, Y5, Y6
+	VSUBPS      Y7, Y5, Y5
+	VADDPS      Y10, Y8, Y7
+	VSUBPS      Y10, Y8, Y8
+	VADDPS      Y11, Y9, Y10
+	VSUBPS      Y11, Y9, Y9
+	VADDPS      Y7, Y12, Y11
+	VSUBPS      Y7, Y12, Y7
+	VADDPS      Y10, Y6, Y12
+	VSUBPS      Y10, Y6, Y6
+	VADDPS      Y8, Y4, Y10
+	VSUBPS      Y8, Y4, Y4
+	VADDPS      Y9, Y5, Y8
+	VSUBPS      Y9, Y5, Y5
+	VMOVUPS     Y11, (AX)(BX*4)
+	VMOVUPS     Y12, 32(AX)(BX*4)
+	VMOVUPS     Y10, 64(AX)(BX*4)
+	VMOVUPS     Y8, 96(AX)(BX*4)
+	VMOVUPS     Y7, 128(AX)(BX*4)
+	VMOVUPS     Y6, 160(AX)(BX*4)
+	VMOVUPS     Y4, 192(AX)(BX*4)
+	VMOVUPS     Y5, 224(AX)(BX*4)
+	ADDQ        $0x00000040, BX
+	CMPQ        BX, dst_Cols+32(FP)
+	JL          loop404
+
+done405:
+	MOVQ dst_Stride+40(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ src_Stride+88(FP), BX
+	LEAQ (CX)(BX*4), CX
+	ADDQ $0x00000001, DX
+	CMPQ DX, dst_Rows+24(FP)
+	JL   loop402
+
+done403:
+	VZEROUPPER
+	RET
+
+DATA x3e000000<>+0(SB)/4, $0x3e000000
+GLOBL x3e000000<>(SB), RODATA|NOPTR, $4
+
+DATA signs1<>+0(SB)/4, $0x3f800000
+DATA signs1<>+4(SB)/4, $0xbf800000
+DATA signs1<>+8(SB)/4, $0x3f800000
+DATA signs1<>+12(SB)/4, $0xbf800000
+DATA signs1<>+16(SB)/4, $0x3f800000
+DATA signs1<>+20(SB)/4, $0xbf800000
+DATA signs1<>+24(SB)/4, $0x3f800000
+DATA signs1<>+28(SB)/4, $0xbf800000
+DATA signs1<>+32(SB)/4, $0x3f800000
+DATA signs1<>+36(SB)/4, $0xbf800000
+DATA signs1<>+40(SB)/4, $0x3f800000
+DATA signs1<>+44(SB)/4, $0xbf800000
+DATA signs1<>+48(SB)/4, $0x3f800000
+DATA signs1<>+52(SB)/4, $0xbf800000
+DATA signs1<>+56(SB)/4, $0x3f800000
+DATA signs1<>+60(SB)/4, $0xbf800000
+GLOBL signs1<>(SB), RODATA|NOPTR, $64
+
+DATA signs2<>+0(SB)/4, $0x3f800000
+DATA signs2<>+4(SB)/4, $0x3f800000
+DATA signs2<>+8(SB)/4, $0xbf800000
+DATA signs2<>+12(SB)/4, $0xbf800000
+DATA signs2<>+16(SB)/4, $0x3f800000
+DATA signs2<>+20(SB)/4, $0x3f800000
+DATA signs2<>+24(SB)/4, $0xbf800000
+DATA signs2<>+28(SB)/4, $0xbf800000
+DATA signs2<>+32(SB)/4, $0x3f800000
+DATA signs2<>+36(SB)/4, $0x3f800000
+DATA signs2<>+40(SB)/4, $0xbf800000
+DATA signs2<>+44(SB)/4, $0xbf800000
+DATA signs2<>+48(SB)/4, $0x3f800000
+DATA signs2<>+52(SB)/4, $0x3f800000
+DATA signs2<>+56(SB)/4, $0xbf800000
+DATA signs2<>+60(SB)/4, $0xbf800000
+GLOBL signs2<>(SB), RODATA|NOPTR, $64
+
+DATA signs4<>+0(SB)/4, $0x3f800000
+DATA signs4<>+4(SB)/4, $0x3f800000
+DATA signs4<>+8(SB)/4, $0x3f800000
+DATA signs4<>+12(SB)/4, $0x3f800000
+DATA signs4<>+16(SB)/4, $0xbf800000
+DATA signs4<>+20(SB)/4, $0xbf800000
+DATA signs4<>+24(SB)/4, $0xbf800000
+DATA signs4<>+28(SB)/4, $0xbf800000
+DATA signs4<>+32(SB)/4, $0x3f800000
+DATA signs4<>+36(SB)/4, $0x3f800000
+DATA signs4<>+40(SB)/4, $0x3f800000
+DATA signs4<>+44(SB)/4, $0x3f800000
+DATA signs4<>+48(SB)/4, $0xbf800000
+DATA signs4<>+52(SB)/4, $0xbf800000
+DATA signs4<>+56(SB)/4, $0xbf800000
+DATA signs4<>+60(SB)/4, $0xbf800000
+GLOBL signs4<>(SB), RODATA|NOPTR, $64
+
+// func avx2Quantize(dst Block, src Block, scales []float32, limit float32, zero float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2Quantize(SB), NOSPLIT, $0-128
+	VBROADCASTSS limit+120(FP), Y0
+	VBROADCASTSS zero+124(FP), Y1
+	VBROADCASTSS x4b400000<>+0(SB), Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS x7fffffff<>+0(SB), Y2
+	MOVQ         src_Data_base+48(FP), AX
+	MOVQ         dst_Data_base+0(FP), CX
+	MOVQ         $0x00000000, DX
+	CMPQ         DX, src_Rows+72(FP)
+	JGE          done407
+
+loop406:
+	VBROADCASTSS x0d800000<>+0(SB), Y3
+	MOVQ         $0x00000000, BX
+	CMPQ         BX, src_Cols+80(FP)
+	JGE          done409
+
+loop408:
+	VANDPS  (AX)(BX*4), Y2, Y4
+	VPMAXUD Y4, Y3, Y3
+	ADDQ    $0x00000008, BX
+	CMPQ    BX, src_Cols+80(FP)
+	JL      loop408
+
+done409:
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VPMAXUD    Y4, Y3, Y3
+	VPERMILPS  $0x4e, Y3, Y4
+	VPMAXUD    Y4, Y3, Y3
+	VPERMILPS  $0xb1, Y3, Y4
+	VPMAXUD    Y4, Y3, Y3
+	VDIVPS     Y3, Y0, Y4
+	VDIVPS     Y0, Y3, Y3
+	MOVQ       scales_base+96(FP), BX
+	VMOVSS     X3, (BX)(DX*4)
+	MOVQ       $0x00000000, BX
+	CMPQ       BX, src_Cols+80(FP)
+	JGE        done411
+
+loop410:
+	VMOVUPS      (AX)(BX*4), Y3
+	VFMADD213PS  Y1, Y4, Y3
+	VBROADCASTSS x0c080400<>+0(SB), Y5
+	VPSHUFB      Y5, Y3, Y3
+	VPERM2F128   $0x01, Y3, Y3, Y5
+	VPUNPCKLDQ   Y5, Y3, Y3
+	VMOVQ        X3, (CX)(BX*1)
+	ADDQ         $0x00000008, BX
+	CMPQ         BX, src_Cols+80(FP)
+	JL           loop410
+
+done411:
+	MOVQ src_Stride+88(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ dst_Stride+40(FP), BX
+	LEAQ (CX)(BX*4), CX
+	ADDQ $0x00000001, DX
+	CMPQ DX, src_Rows+72(FP)
+	JL   loop406
+
+done407:
+	VZEROUPPER
+	RET
+
+DATA x0d800000<>+0(SB)/4, $0x0d800000
+GLOBL x0d800000<>(SB), RODATA|NOPTR, $4
+
+DATA x0c080400<>+0(SB)/4, $0x0c080400
+GLOBL x0c080400<>(SB), RODATA|NOPTR, $4
+
+// func avx2MultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·avx2MultiplyQuads(SB), NOSPLIT, $8-216
+	MOVQ    c_Rows+24(FP), CX
+	IMULQ   c_Cols+32(FP), CX
+	IMULQ   b_Rows+168(FP), CX
+	MOVQ    ahead_len+200(FP), BX
+	IMUL3Q  $0x00000300, BX, AX
+	LEAQ    -1(AX)(CX*1), AX
+	XORL    DX, DX
+	DIVQ    CX
+	MOVQ    $0x00000040, CX
+	CMPQ    AX, CX
+	CMOVQLT AX, CX
+	MOVQ    CX, (SP)
+	MOVQ    ahead_base+192(FP), AX
+	CMPQ    BX, $0x00000000
+	CMOVQEQ b_Data_base+144(FP), AX
+	CMPQ    c_Cols+32(FP), $0x00000010
+	JL      narrower413
+	MOVQ    $0x00000000, CX
+	CMPQ    CX, c_Rows+24(FP)
+	JGE     done415
+
+loop414:
+	MOVQ $0x00000000, DX
+	CMPQ DX, c_Cols+32(FP)
+	JGE  done417
+
+loop416:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y0
+	VMOVUPS 32(SI)(DX*4), Y1
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y2
+	VMOVUPS 32(SI)(DX*4), Y3
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y4
+	VMOVUPS 32(SI)(DX*4), Y5
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y6
+	VMOVUPS 32(SI)(DX*4), Y7
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y8
+	VMOVUPS 32(SI)(DX*4), Y9
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y10
+	VMOVUPS 32(SI)(DX*4), Y11
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    c_Rows+24(FP), DI
+	LEAQ    1(CX), BX
+	DECQ    DI
+	CMPQ    BX, DI
+	CMOVQGT DI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    c_Rows+24(FP), R8
+	LEAQ    2(CX), BX
+	DECQ    R8
+	CMPQ    BX, R8
+	CMOVQGT R8, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R8
+	LEAQ    (R8)(BX*4), R8
+	MOVQ    c_Rows+24(FP), R9
+	LEAQ    3(CX), BX
+	DECQ    R9
+	CMPQ    BX, R9
+	CMOVQGT R9, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R9
+	LEAQ    (R9)(BX*4), R9
+	MOVQ    c_Rows+24(FP), R10
+	LEAQ    4(CX), BX
+	DECQ    R10
+	CMPQ    BX, R10
+	CMOVQGT R10, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R10
+	LEAQ    (R10)(BX*4), R10
+	MOVQ    c_Rows+24(FP), R11
+	LEAQ    5(CX), BX
+	DECQ    R11
+	CMPQ    BX, R11
+	CMOVQGT R11, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R11
+	LEAQ    (R11)(BX*4), R11
+	MOVQ    b_Data_base+144(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    $0x00000000, R12
+	MOVQ    b_Rows+168(FP), R13
+	SUBQ    $0x03, R13
+	CMPQ    R12, R13
+	JGE     done419
+
+loop418:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -6353,13 +9443,13 @@ loop265:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop265
+	JL           loop418
 
-done266:
+done419:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done268
+	JGE  done421
 
-loop267:
+loop420:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -6407,9 +9497,9 @@ loop267:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop267
+	JL           loop420
 
-done268:
+done421:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -6472,30 +9562,20 @@ done268:
 	VMOVUPS Y11, 32(SI)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop263
+	JL      loop416
 
-done264:
+done417:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop261
+	JL   loop414
 
-done262:
-	JMP done259
+done415:
+	JMP done412
 
-narrower260:
-done259:
+narrower413:
+done412:
 	VZEROUPPER
 	RET
-
-DATA ones<>+0(SB)/4, $0x00010001
-DATA ones<>+4(SB)/4, $0x00010001
-DATA ones<>+8(SB)/4, $0x00010001
-DATA ones<>+12(SB)/4, $0x00010001
-DATA ones<>+16(SB)/4, $0x00010001
-DATA ones<>+20(SB)/4, $0x00010001
-DATA ones<>+24(SB)/4, $0x00010001
-DATA ones<>+28(SB)/4, $0x00010001
-GLOBL ones<>(SB), RODATA|NOPTR, $32
 
 // func avx2Rescale(c Block, rowScales []float32, colScales Block, bias Block, peaks []float32, columns []int32, weights Block)
 // Requires: AVX, FMA3
@@ -6505,9 +9585,9 @@ TEXT ·avx2Rescale(SB), NOSPLIT, $0-264
 	MOVQ bias_Data_base+120(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, c_Rows+24(FP)
-	JGE  done270
+	JGE  done423
 
-loop269:
+loop422:
 	MOVQ         rowScales_base+48(FP), SI
 	VBROADCASTSS (SI)(BX*4), Y0
 	MOVQ         peaks_base+168(FP), SI
@@ -6519,9 +9599,9 @@ loop269:
 	LEAQ         (SI)(DI*4), SI
 	MOVQ         $0x00000000, DI
 	CMPQ         DI, c_Cols+32(FP)
-	JGE          done272
+	JGE          done425
 
-loop271:
+loop424:
 	VMOVUPS     (DX)(DI*4), Y2
 	VCVTDQ2PS   (AX)(DI*4), Y3
 	VMULPS      Y0, Y3, Y3
@@ -6530,16 +9610,704 @@ loop271:
 	VMOVUPS     Y2, (AX)(DI*4)
 	ADDQ        $0x00000008, DI
 	CMPQ        DI, c_Cols+32(FP)
-	JL          loop271
+	JL          loop424
 
-done272:
+done425:
 	MOVQ c_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	ADDQ $0x00000001, BX
 	CMPQ BX, c_Rows+24(FP)
-	JL   loop269
+	JL   loop422
 
-done270:
+done423:
+	VZEROUPPER
+	RET
+
+// func avx2vnniPeaks(src Block, columns []int32)
+// Requires: AVX, AVX2
+TEXT ·avx2vnniPeaks(SB), NOSPLIT, $0-72
+	MOVQ         src_Data_base+0(FP), AX
+	VBROADCASTSS x7fff0000<>+0(SB), Y0
+	VBROADCASTSS x00000008<>+0(SB), Y1
+	MOVQ         $0x00000000, CX
+	CMPQ         CX, src_Rows+24(FP)
+	JGE          done427
+
+loop426:
+	VBROADCASTSS x00000000<>+0(SB), Y2
+	VMOVUPS      lanes<>+0(SB), Y3
+	MOVQ         $0x00000000, DX
+	CMPQ         DX, src_Cols+32(FP)
+	JGE          done429
+
+loop428:
+	VANDPS  (AX)(DX*4), Y0, Y4
+	VORPS   Y3, Y4, Y4
+	VPMAXUD Y4, Y2, Y2
+	VPADDD  Y1, Y3, Y3
+	ADDQ    $0x00000008, DX
+	CMPQ    DX, src_Cols+32(FP)
+	JL      loop428
+
+done429:
+	VPERM2F128   $0x01, Y2, Y2, Y3
+	VPMAXUD      Y3, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y3
+	VPMAXUD      Y3, Y2, Y2
+	VPERMILPS    $0xb1, Y2, Y3
+	VPMAXUD      Y3, Y2, Y2
+	VBROADCASTSS x0000ffff<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	MOVQ         columns_base+48(FP), DX
+	VMOVSS       X2, (DX)(CX*4)
+	MOVQ         src_Stride+40(FP), DX
+	LEAQ         (AX)(DX*4), AX
+	ADDQ         $0x00000001, CX
+	CMPQ         CX, src_Rows+24(FP)
+	JL           loop426
+
+done427:
+	VZEROUPPER
+	RET
+
+// func avx2vnniRotate(dst Block, src Block)
+// Requires: AVX, FMA3
+TEXT ·avx2vnniRotate(SB), NOSPLIT, $0-96
+	VBROADCASTSS x3e000000<>+0(SB), Y0
+	VMOVUPS      signs1<>+0(SB), Y1
+	VMOVUPS      signs2<>+0(SB), Y2
+	VMOVUPS      signs4<>+0(SB), Y3
+	MOVQ         dst_Data_base+0(FP), AX
+	MOVQ         src_Data_base+48(FP), CX
+	MOVQ         $0x00000000, DX
+	CMPQ         DX, dst_Rows+24(FP)
+	JGE          done431
+
+loop430:
+	MOVQ $0x00000000, BX
+	CMPQ BX, dst_Cols+32(FP)
+	JGE  done433
+
+loop432:
+	VMULPS      (CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y5
+	VFMADD231PS Y1, Y4, Y5
+	VPERMILPS   $0x4e, Y5, Y4
+	VFMADD231PS Y2, Y5, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y5
+	VFMADD231PS Y3, Y4, Y5
+	VMULPS      32(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y6
+	VFMADD231PS Y1, Y4, Y6
+	VPERMILPS   $0x4e, Y6, Y4
+	VFMADD231PS Y2, Y6, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y6
+	VFMADD231PS Y3, Y4, Y6
+	VMULPS      64(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y7
+	VFMADD231PS Y1, Y4, Y7
+	VPERMILPS   $0x4e, Y7, Y4
+	VFMADD231PS Y2, Y7, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y7
+	VFMADD231PS Y3, Y4, Y7
+	VMULPS      96(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y8
+	VFMADD231PS Y1, Y4, Y8
+	VPERMILPS   $0x4e, Y8, Y4
+	VFMADD231PS Y2, Y8, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y8
+	VFMADD231PS Y3, Y4, Y8
+	VMULPS      128(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y9
+	VFMADD231PS Y1, Y4, Y9
+	VPERMILPS   $0x4e, Y9, Y4
+	VFMADD231PS Y2, Y9, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y9
+	VFMADD231PS Y3, Y4, Y9
+	VMULPS      160(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y10
+	VFMADD231PS Y1, Y4, Y10
+	VPERMILPS   $0x4e, Y10, Y4
+	VFMADD231PS Y2, Y10, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y10
+	VFMADD231PS Y3, Y4, Y10
+	VMULPS      192(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y11
+	VFMADD231PS Y1, Y4, Y11
+	VPERMILPS   $0x4e, Y11, Y4
+	VFMADD231PS Y2, Y11, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y11
+	VFMADD231PS Y3, Y4, Y11
+	VMULPS      224(CX)(BX*4), Y0, Y4
+	VPERMILPS   $0xb1, Y4, Y12
+	VFMADD231PS Y1, Y4, Y12
+	VPERMILPS   $0x4e, Y12, Y4
+	VFMADD231PS Y2, Y12, Y4
+	VPERM2F128  $0x01, Y4, Y4, Y12
+	VFMADD231PS Y3, Y4, Y12
+	VADDPS      Y6, Y5, Y4
+	VSUBPS      Y6, Y5, Y5
+	VADDPS      Y8, Y7, Y6
+	VSUBPS      Y8, Y7, Y7
+	VADDPS      Y10, Y9, Y8
+	VSUBPS      Y10, Y9, Y9
+	VADDPS      Y12, Y11, Y10
+	VSUBPS      Y12, Y11, Y11
+	VADDPS      Y6, Y4, Y12
+	VSUBPS      Y6, Y4, Y4
+	VADDPS      Y7, Y5, Y6
+	VSUBPS      Y7, Y5, Y5
+	VADDPS      Y10, Y8, Y7
+	VSUBPS      Y10, Y8, Y8
+	VADDPS      Y11, Y9, Y10
+	VSUBPS      Y11, Y9, Y9
+	VADDPS      Y7, Y12, Y11
+	VSUBPS      Y7, Y12, Y7
+	VADDPS      Y10, Y6, Y12
+	VSUBPS      Y10, Y6, Y6
+	VADDPS      Y8, Y4, Y10
+	VSUBPS      Y8, Y4, Y4
+	VADDPS      Y9, Y5, Y8
+	VSUBPS      Y9, Y5, Y5
+	VMOVUPS     Y11, (AX)(BX*4)
+	VMOVUPS     Y12, 32(AX)(BX*4)
+	VMOVUPS     Y10, 64(AX)(BX*4)
+	VMOVUPS     Y8, 96(AX)(BX*4)
+	VMOVUPS     Y7, 128(AX)(BX*4)
+	VMOVUPS     Y6, 160(AX)(BX*4)
+	VMOVUPS     Y4, 192(AX)(BX*4)
+	VMOVUPS     Y5, 224(AX)(BX*4)
+	ADDQ        $0x00000040, BX
+	CMPQ        BX, dst_Cols+32(FP)
+	JL          loop432
+
+done433:
+	MOVQ dst_Stride+40(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ src_Stride+88(FP), BX
+	LEAQ (CX)(BX*4), CX
+	ADDQ $0x00000001, DX
+	CMPQ DX, dst_Rows+24(FP)
+	JL   loop430
+
+done431:
+	VZEROUPPER
+	RET
+
+// func avx2vnniQuantize(dst Block, src Block, scales []float32, limit float32, zero float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2vnniQuantize(SB), NOSPLIT, $0-128
+	VBROADCASTSS limit+120(FP), Y0
+	VBROADCASTSS zero+124(FP), Y1
+	VBROADCASTSS x4b400000<>+0(SB), Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS x7fffffff<>+0(SB), Y2
+	MOVQ         src_Data_base+48(FP), AX
+	MOVQ         dst_Data_base+0(FP), CX
+	MOVQ         $0x00000000, DX
+	CMPQ         DX, src_Rows+72(FP)
+	JGE          done435
+
+loop434:
+	VBROADCASTSS x0d800000<>+0(SB), Y3
+	MOVQ         $0x00000000, BX
+	CMPQ         BX, src_Cols+80(FP)
+	JGE          done437
+
+loop436:
+	VANDPS  (AX)(BX*4), Y2, Y4
+	VPMAXUD Y4, Y3, Y3
+	ADDQ    $0x00000008, BX
+	CMPQ    BX, src_Cols+80(FP)
+	JL      loop436
+
+done437:
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VPMAXUD    Y4, Y3, Y3
+	VPERMILPS  $0x4e, Y3, Y4
+	VPMAXUD    Y4, Y3, Y3
+	VPERMILPS  $0xb1, Y3, Y4
+	VPMAXUD    Y4, Y3, Y3
+	VDIVPS     Y3, Y0, Y4
+	VDIVPS     Y0, Y3, Y3
+	MOVQ       scales_base+96(FP), BX
+	VMOVSS     X3, (BX)(DX*4)
+	MOVQ       $0x00000000, BX
+	CMPQ       BX, src_Cols+80(FP)
+	JGE        done439
+
+loop438:
+	VMOVUPS      (AX)(BX*4), Y3
+	VFMADD213PS  Y1, Y4, Y3
+	VBROADCASTSS x0c080400<>+0(SB), Y5
+	VPSHUFB      Y5, Y3, Y3
+	VPERM2F128   $0x01, Y3, Y3, Y5
+	VPUNPCKLDQ   Y5, Y3, Y3
+	VMOVQ        X3, (CX)(BX*1)
+	ADDQ         $0x00000008, BX
+	CMPQ         BX, src_Cols+80(FP)
+	JL           loop438
+
+done439:
+	MOVQ src_Stride+88(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ dst_Stride+40(FP), BX
+	LEAQ (CX)(BX*4), CX
+	ADDQ $0x00000001, DX
+	CMPQ DX, src_Rows+72(FP)
+	JL   loop434
+
+done435:
+	VZEROUPPER
+	RET
+
+// func avx2vnniMultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
+// Requires: AVX, CMOV, MMX+
+TEXT ·avx2vnniMultiplyQuads(SB), NOSPLIT, $8-216
+	MOVQ    c_Rows+24(FP), CX
+	IMULQ   c_Cols+32(FP), CX
+	IMULQ   b_Rows+168(FP), CX
+	MOVQ    ahead_len+200(FP), BX
+	IMUL3Q  $0x00000300, BX, AX
+	LEAQ    -1(AX)(CX*1), AX
+	XORL    DX, DX
+	DIVQ    CX
+	MOVQ    $0x00000040, CX
+	CMPQ    AX, CX
+	CMOVQLT AX, CX
+	MOVQ    CX, (SP)
+	MOVQ    ahead_base+192(FP), AX
+	CMPQ    BX, $0x00000000
+	CMOVQEQ b_Data_base+144(FP), AX
+	CMPQ    c_Cols+32(FP), $0x00000010
+	JL      narrower441
+	MOVQ    $0x00000000, CX
+	CMPQ    CX, c_Rows+24(FP)
+	JGE     done443
+
+loop442:
+	MOVQ $0x00000000, DX
+	CMPQ DX, c_Cols+32(FP)
+	JGE  done445
+
+loop444:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y0
+	VMOVUPS 32(SI)(DX*4), Y1
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y2
+	VMOVUPS 32(SI)(DX*4), Y3
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y4
+	VMOVUPS 32(SI)(DX*4), Y5
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y6
+	VMOVUPS 32(SI)(DX*4), Y7
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y8
+	VMOVUPS 32(SI)(DX*4), Y9
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   start_Stride+88(FP), BX
+	MOVQ    start_Data_base+48(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS (SI)(DX*4), Y10
+	VMOVUPS 32(SI)(DX*4), Y11
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    c_Rows+24(FP), DI
+	LEAQ    1(CX), BX
+	DECQ    DI
+	CMPQ    BX, DI
+	CMOVQGT DI, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    c_Rows+24(FP), R8
+	LEAQ    2(CX), BX
+	DECQ    R8
+	CMPQ    BX, R8
+	CMOVQGT R8, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R8
+	LEAQ    (R8)(BX*4), R8
+	MOVQ    c_Rows+24(FP), R9
+	LEAQ    3(CX), BX
+	DECQ    R9
+	CMPQ    BX, R9
+	CMOVQGT R9, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R9
+	LEAQ    (R9)(BX*4), R9
+	MOVQ    c_Rows+24(FP), R10
+	LEAQ    4(CX), BX
+	DECQ    R10
+	CMPQ    BX, R10
+	CMOVQGT R10, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R10
+	LEAQ    (R10)(BX*4), R10
+	MOVQ    c_Rows+24(FP), R11
+	LEAQ    5(CX), BX
+	DECQ    R11
+	CMPQ    BX, R11
+	CMOVQGT R11, BX
+	IMULQ   a_Stride+136(FP), BX
+	MOVQ    a_Data_base+96(FP), R11
+	LEAQ    (R11)(BX*4), R11
+	MOVQ    b_Data_base+144(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    $0x00000000, R12
+	MOVQ    b_Rows+168(FP), R13
+	SUBQ    $0x03, R13
+	CMPQ    R12, R13
+	JGE     done447
+
+loop446:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (SI)(R12*4), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xc4
+	LONG         $0x500dc2c4
+	BYTE         $0xcd
+	VBROADCASTSS (DI)(R12*4), Y15
+	LONG         $0x5005c2c4
+	BYTE         $0xd4
+	LONG         $0x5005c2c4
+	BYTE         $0xdd
+	VBROADCASTSS (R8)(R12*4), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xe4
+	LONG         $0x500dc2c4
+	BYTE         $0xed
+	VBROADCASTSS (R9)(R12*4), Y15
+	LONG         $0x5005c2c4
+	BYTE         $0xf4
+	LONG         $0x5005c2c4
+	BYTE         $0xfd
+	VBROADCASTSS (R10)(R12*4), Y14
+	LONG         $0x500d42c4
+	BYTE         $0xc4
+	LONG         $0x500d42c4
+	BYTE         $0xcd
+	VBROADCASTSS (R11)(R12*4), Y15
+	LONG         $0x500542c4
+	BYTE         $0xd4
+	LONG         $0x500542c4
+	BYTE         $0xdd
+	VMOVUPS      256(BX), Y12
+	VMOVUPS      288(BX), Y13
+	VBROADCASTSS 4(SI)(R12*4), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xc4
+	LONG         $0x500dc2c4
+	BYTE         $0xcd
+	VBROADCASTSS 4(DI)(R12*4), Y15
+	LONG         $0x5005c2c4
+	BYTE         $0xd4
+	LONG         $0x5005c2c4
+	BYTE         $0xdd
+	VBROADCASTSS 4(R8)(R12*4), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xe4
+	LONG         $0x500dc2c4
+	BYTE         $0xed
+	VBROADCASTSS 4(R9)(R12*4), Y15
+	LONG         $0x5005c2c4
+	BYTE         $0xf4
+	LONG         $0x5005c2c4
+	BYTE         $0xfd
+	VBROADCASTSS 4(R10)(R12*4), Y14
+	LONG         $0x500d42c4
+	BYTE         $0xc4
+	LONG         $0x500d42c4
+	BYTE         $0xcd
+	VBROADCASTSS 4(R11)(R12*4), Y15
+	LONG         $0x500542c4
+	BYTE         $0xd4
+	LONG         $0x500542c4
+	BYTE         $0xdd
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	VMOVUPS      512(BX), Y12
+	VMOVUPS      544(BX), Y13
+	VBROADCASTSS 8(SI)(R12*4), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xc4
+	LONG         $0x500dc2c4
+	BYTE         $0xcd
+	VBROADCASTSS 8(DI)(R12*4), Y15
+	LONG         $0x5005c2c4
+	BYTE         $0xd4
+	LONG         $0x5005c2c4
+	BYTE         $0xdd
+	VBROADCASTSS 8(R8)(R12*4), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xe4
+	LONG         $0x500dc2c4
+	BYTE         $0xed
+	VBROADCASTSS 8(R9)(R12*4), Y15
+	LONG         $0x5005c2c4
+	BYTE         $0xf4
+	LONG         $0x5005c2c4
+	BYTE         $0xfd
+	VBROADCASTSS 8(R10)(R12*4), Y14
+	LONG         $0x500d42c4
+	BYTE         $0xc4
+	LONG         $0x500d42c4
+	BYTE         $0xcd
+	VBROADCASTSS 8(R11)(R12*4), Y15
+	LONG         $0x500542c4
+	BYTE         $0xd4
+	LONG         $0x500542c4
+	BYTE         $0xdd
+	VMOVUPS      768(BX), Y12
+	VMOVUPS      800(BX), Y13
+	VBROADCASTSS 12(SI)(R12*4), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xc4
+	LONG         $0x500dc2c4
+	BYTE         $0xcd
+	VBROADCASTSS 12(DI)(R12*4), Y15
+	LONG         $0x5005c2c4
+	BYTE         $0xd4
+	LONG         $0x5005c2c4
+	BYTE         $0xdd
+	VBROADCASTSS 12(R8)(R12*4), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xe4
+	LONG         $0x500dc2c4
+	BYTE         $0xed
+	VBROADCASTSS 12(R9)(R12*4), Y15
+	LONG         $0x5005c2c4
+	BYTE         $0xf4
+	LONG         $0x5005c2c4
+	BYTE         $0xfd
+	VBROADCASTSS 12(R10)(R12*4), Y14
+	LONG         $0x500d42c4
+	BYTE         $0xc4
+	LONG         $0x500d42c4
+	BYTE         $0xcd
+	VBROADCASTSS 12(R11)(R12*4), Y15
+	LONG         $0x500542c4
+	BYTE         $0xd4
+	LONG         $0x500542c4
+	BYTE         $0xdd
+	PREFETCHT1   (AX)
+	ADDQ         (SP), AX
+	ADDQ         $0x00000400, BX
+	ADDQ         $0x00000004, R12
+	CMPQ         R12, R13
+	JL           loop446
+
+done447:
+	CMPQ R12, b_Rows+168(FP)
+	JGE  done449
+
+loop448:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (SI)(R12*4), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xc4
+	LONG         $0x500dc2c4
+	BYTE         $0xcd
+	VBROADCASTSS (DI)(R12*4), Y15
+	LONG         $0x5005c2c4
+	BYTE         $0xd4
+	LONG         $0x5005c2c4
+	BYTE         $0xdd
+	VBROADCASTSS (R8)(R12*4), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xe4
+	LONG         $0x500dc2c4
+	BYTE         $0xed
+	VBROADCASTSS (R9)(R12*4), Y15
+	LONG         $0x5005c2c4
+	BYTE         $0xf4
+	LONG         $0x5005c2c4
+	BYTE         $0xfd
+	VBROADCASTSS (R10)(R12*4), Y14
+	LONG         $0x500d42c4
+	BYTE         $0xc4
+	LONG         $0x500d42c4
+	BYTE         $0xcd
+	VBROADCASTSS (R11)(R12*4), Y15
+	LONG         $0x500542c4
+	BYTE         $0xd4
+	LONG         $0x500542c4
+	BYTE         $0xdd
+	ADDQ         $0x00000100, BX
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, b_Rows+168(FP)
+	JL           loop448
+
+done449:
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    (CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y0, (SI)(DX*4)
+	VMOVUPS Y1, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    1(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y2, (SI)(DX*4)
+	VMOVUPS Y3, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    2(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y4, (SI)(DX*4)
+	VMOVUPS Y5, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    3(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y6, (SI)(DX*4)
+	VMOVUPS Y7, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    4(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y8, (SI)(DX*4)
+	VMOVUPS Y9, 32(SI)(DX*4)
+	MOVQ    c_Rows+24(FP), SI
+	LEAQ    5(CX), BX
+	DECQ    SI
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	IMULQ   c_Stride+40(FP), BX
+	MOVQ    c_Data_base+0(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	VMOVUPS Y10, (SI)(DX*4)
+	VMOVUPS Y11, 32(SI)(DX*4)
+	ADDQ    $0x00000010, DX
+	CMPQ    DX, c_Cols+32(FP)
+	JL      loop444
+
+done445:
+	ADDQ $0x00000006, CX
+	CMPQ CX, c_Rows+24(FP)
+	JL   loop442
+
+done443:
+	JMP done440
+
+narrower441:
+done440:
+	VZEROUPPER
+	RET
+
+// func avx2vnniRescale(c Block, rowScales []float32, colScales Block, bias Block, peaks []float32, columns []int32, weights Block)
+// Requires: AVX, FMA3
+TEXT ·avx2vnniRescale(SB), NOSPLIT, $0-264
+	MOVQ c_Data_base+0(FP), AX
+	MOVQ colScales_Data_base+72(FP), CX
+	MOVQ bias_Data_base+120(FP), DX
+	MOVQ $0x00000000, BX
+	CMPQ BX, c_Rows+24(FP)
+	JGE  done451
+
+loop450:
+	MOVQ         rowScales_base+48(FP), SI
+	VBROADCASTSS (SI)(BX*4), Y0
+	MOVQ         peaks_base+168(FP), SI
+	VBROADCASTSS (SI)(BX*4), Y1
+	MOVQ         weights_Data_base+216(FP), SI
+	MOVQ         columns_base+192(FP), DI
+	MOVLQZX      (DI)(BX*4), DI
+	IMULQ        weights_Stride+256(FP), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         $0x00000000, DI
+	CMPQ         DI, c_Cols+32(FP)
+	JGE          done453
+
+loop452:
+	VMOVUPS     (DX)(DI*4), Y2
+	VCVTDQ2PS   (AX)(DI*4), Y3
+	VMULPS      Y0, Y3, Y3
+	VFMADD231PS (CX)(DI*4), Y3, Y2
+	VFMADD231PS (SI)(DI*4), Y1, Y2
+	VMOVUPS     Y2, (AX)(DI*4)
+	ADDQ        $0x00000008, DI
+	CMPQ        DI, c_Cols+32(FP)
+	JL          loop452
+
+done453:
+	MOVQ c_Stride+40(FP), SI
+	LEAQ (AX)(SI*4), AX
+	ADDQ $0x00000001, BX
+	CMPQ BX, c_Rows+24(FP)
+	JL   loop450
+
+done451:
 	VZEROUPPER
 	RET
 
@@ -6551,25 +10319,25 @@ TEXT ·avx512Peaks(SB), NOSPLIT, $0-72
 	VBROADCASTSS x00000010<>+0(SB), Z1
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JGE          done274
+	JGE          done455
 
-loop273:
+loop454:
 	VBROADCASTSS x00000000<>+0(SB), Z2
 	VMOVUPS      lanes<>+0(SB), Z3
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Cols+32(FP)
-	JGE          done276
+	JGE          done457
 
-loop275:
+loop456:
 	VANDPS  (AX)(DX*4), Z0, Z4
 	VORPS   Z3, Z4, Z4
 	VPMAXUD Z4, Z2, Z2
 	VPADDD  Z1, Z3, Z3
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, src_Cols+32(FP)
-	JL      loop275
+	JL      loop456
 
-done276:
+done457:
 	VSHUFF32X4   $0x4e, Z2, Z2, Z3
 	VPMAXUD      Z3, Z2, Z2
 	VSHUFF32X4   $0xb1, Z2, Z2, Z3
@@ -6586,9 +10354,9 @@ done276:
 	LEAQ         (AX)(DX*4), AX
 	ADDQ         $0x00000001, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JL           loop273
+	JL           loop454
 
-done274:
+done455:
 	VZEROUPPER
 	RET
 
@@ -6604,14 +10372,14 @@ TEXT ·avx512Rotate(SB), NOSPLIT, $0-96
 	MOVQ         src_Data_base+48(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, dst_Rows+24(FP)
-	JGE          done278
+	JGE          done459
 
-loop277:
+loop458:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done280
+	JGE  done461
 
-loop279:
+loop460:
 	VMULPS      (CX)(BX*4), Z0, Z5
 	VPERMILPS   $0xb1, Z5, Z6
 	VFMADD231PS Z1, Z5, Z6
@@ -6662,18 +10430,18 @@ loop279:
 	VMOVUPS     Z5, 192(AX)(BX*4)
 	ADDQ        $0x00000040, BX
 	CMPQ        BX, dst_Cols+32(FP)
-	JL          loop279
+	JL          loop460
 
-done280:
+done461:
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JL   loop277
+	JL   loop458
 
-done278:
+done459:
 	VZEROUPPER
 	RET
 
@@ -6707,22 +10475,22 @@ TEXT ·avx512Quantize(SB), NOSPLIT, $0-128
 	MOVQ         dst_Data_base+0(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done282
+	JGE          done463
 
-loop281:
+loop462:
 	VBROADCASTSS x0d800000<>+0(SB), Z3
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done284
+	JGE          done465
 
-loop283:
+loop464:
 	VANDPS  (AX)(BX*4), Z2, Z4
 	VPMAXUD Z4, Z3, Z3
 	ADDQ    $0x00000010, BX
 	CMPQ    BX, src_Cols+80(FP)
-	JL      loop283
+	JL      loop464
 
-done284:
+done465:
 	VSHUFF32X4 $0x4e, Z3, Z3, Z4
 	VPMAXUD    Z4, Z3, Z3
 	VSHUFF32X4 $0xb1, Z3, Z3, Z4
@@ -6737,26 +10505,26 @@ done284:
 	VMOVSS     X3, (BX)(DX*4)
 	MOVQ       $0x00000000, BX
 	CMPQ       BX, src_Cols+80(FP)
-	JGE        done286
+	JGE        done467
 
-loop285:
+loop466:
 	VMOVUPS     (AX)(BX*4), Z3
 	VFMADD213PS Z1, Z4, Z3
 	VPMOVDB     Z3, (CX)(BX*1)
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, src_Cols+80(FP)
-	JL          loop285
+	JL          loop466
 
-done286:
+done467:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop281
+	JL   loop462
 
-done282:
+done463:
 	VZEROUPPER
 	RET
 
@@ -6779,17 +10547,17 @@ TEXT ·avx512MultiplyQuads(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000040
-	JL      narrower288
+	JL      narrower469
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done290
+	JGE     done471
 
-loop289:
+loop470:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done292
+	JGE  done473
 
-loop291:
+loop472:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -6916,9 +10684,9 @@ loop291:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done294
+	JGE     done475
 
-loop293:
+loop474:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -7062,13 +10830,13 @@ loop293:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop293
+	JL           loop474
 
-done294:
+done475:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done296
+	JGE  done477
 
-loop295:
+loop476:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -7106,9 +10874,9 @@ loop295:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop295
+	JL           loop476
 
-done296:
+done477:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -7183,29 +10951,29 @@ done296:
 	VMOVUPS Z23, 192(SI)(DX*4)
 	ADDQ    $0x00000040, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop291
+	JL      loop472
 
-done292:
+done473:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop289
+	JL   loop470
 
-done290:
-	JMP done287
+done471:
+	JMP done468
 
-narrower288:
+narrower469:
 	CMPQ c_Cols+32(FP), $0x00000030
-	JL   narrower297
+	JL   narrower478
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done299
+	JGE  done480
 
-loop298:
+loop479:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done301
+	JGE  done482
 
-loop300:
+loop481:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -7326,9 +11094,9 @@ loop300:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done303
+	JGE     done484
 
-loop302:
+loop483:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -7444,13 +11212,13 @@ loop302:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop302
+	JL           loop483
 
-done303:
+done484:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done305
+	JGE  done486
 
-loop304:
+loop485:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -7481,9 +11249,9 @@ loop304:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop304
+	JL           loop485
 
-done305:
+done486:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -7552,29 +11320,29 @@ done305:
 	VMOVUPS Z17, 128(SI)(DX*4)
 	ADDQ    $0x00000030, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop300
+	JL      loop481
 
-done301:
+done482:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop298
+	JL   loop479
 
-done299:
-	JMP done287
+done480:
+	JMP done468
 
-narrower297:
+narrower478:
 	CMPQ c_Cols+32(FP), $0x00000020
-	JL   narrower306
+	JL   narrower487
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done308
+	JGE  done489
 
-loop307:
+loop488:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done310
+	JGE  done491
 
-loop309:
+loop490:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -7689,9 +11457,9 @@ loop309:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done312
+	JGE     done493
 
-loop311:
+loop492:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -7779,13 +11547,13 @@ loop311:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop311
+	JL           loop492
 
-done312:
+done493:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done314
+	JGE  done495
 
-loop313:
+loop494:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -7809,9 +11577,9 @@ loop313:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop313
+	JL           loop494
 
-done314:
+done495:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -7874,29 +11642,29 @@ done314:
 	VMOVUPS Z11, 64(SI)(DX*4)
 	ADDQ    $0x00000020, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop309
+	JL      loop490
 
-done310:
+done491:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop307
+	JL   loop488
 
-done308:
-	JMP done287
+done489:
+	JMP done468
 
-narrower306:
+narrower487:
 	CMPQ c_Cols+32(FP), $0x00000010
-	JL   narrower315
+	JL   narrower496
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done317
+	JGE  done498
 
-loop316:
+loop497:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done319
+	JGE  done500
 
-loop318:
+loop499:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -8005,9 +11773,9 @@ loop318:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done321
+	JGE     done502
 
-loop320:
+loop501:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VPDPBUSD     Z6, Z7, Z0
@@ -8067,13 +11835,13 @@ loop320:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop320
+	JL           loop501
 
-done321:
+done502:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done323
+	JGE  done504
 
-loop322:
+loop503:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VPDPBUSD     Z6, Z7, Z0
@@ -8090,9 +11858,9 @@ loop322:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop322
+	JL           loop503
 
-done323:
+done504:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -8149,18 +11917,18 @@ done323:
 	VMOVUPS Z5, (SI)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop318
+	JL      loop499
 
-done319:
+done500:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop316
+	JL   loop497
 
-done317:
-	JMP done287
+done498:
+	JMP done468
 
-narrower315:
-done287:
+narrower496:
+done468:
 	VZEROUPPER
 	RET
 
@@ -8172,9 +11940,9 @@ TEXT ·avx512Rescale(SB), NOSPLIT, $0-264
 	MOVQ bias_Data_base+120(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, c_Rows+24(FP)
-	JGE  done325
+	JGE  done506
 
-loop324:
+loop505:
 	MOVQ         rowScales_base+48(FP), SI
 	VBROADCASTSS (SI)(BX*4), Z0
 	MOVQ         peaks_base+168(FP), SI
@@ -8186,9 +11954,9 @@ loop324:
 	LEAQ         (SI)(DI*4), SI
 	MOVQ         $0x00000000, DI
 	CMPQ         DI, c_Cols+32(FP)
-	JGE          done327
+	JGE          done508
 
-loop326:
+loop507:
 	VMOVUPS     (DX)(DI*4), Z2
 	VCVTDQ2PS   (AX)(DI*4), Z3
 	VMULPS      Z0, Z3, Z3
@@ -8197,15 +11965,15 @@ loop326:
 	VMOVUPS     Z2, (AX)(DI*4)
 	ADDQ        $0x00000010, DI
 	CMPQ        DI, c_Cols+32(FP)
-	JL          loop326
+	JL          loop507
 
-done327:
+done508:
 	MOVQ c_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	ADDQ $0x00000001, BX
 	CMPQ BX, c_Rows+24(FP)
-	JL   loop324
+	JL   loop505
 
-done325:
+done506:
 	VZEROUPPER
 	RET

@@ -28,19 +28,19 @@ TEXT ·neonMultiply(SB), NOSPLIT, $8-216
 	MOVD $16, R1
 	MOVD c_Cols+32(FP), R2
 	CMP R1, R2
-	BLT narrower329
+	BLT narrower510
 	MOVD $0, R1
 	MOVD c_Rows+24(FP), R2
 	CMP R2, R1
-	BGE done331
+	BGE done512
 
-loop330:
+loop511:
 	MOVD $0, R2
 	MOVD c_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done333
+	BGE done514
 
-loop332:
+loop513:
 	MOVD c_Rows+24(FP), R6
 	MOVD $0(R1), R3
 	SUB $1, R6
@@ -203,9 +203,9 @@ loop332:
 	MOVD b_Rows+168(FP), R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE done335
+	BGE done516
 
-loop334:
+loop515:
 	FMOVQ.P 16(R6), F24
 	FMOVQ.P 16(R7), F25
 	FMOVQ.P 16(R8), F26
@@ -325,14 +325,14 @@ loop334:
 	ADD $1024, R3
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop334
+	BLT loop515
 
-done335:
+done516:
 	MOVD b_Rows+168(FP), R13
 	CMP R13, R12
-	BGE done337
+	BGE done518
 
-loop336:
+loop517:
 	FMOVS.P 4(R6), F24
 	FMOVS.P 4(R7), F25
 	FMOVS.P 4(R8), F26
@@ -369,9 +369,9 @@ loop336:
 	ADD $1, R12
 	MOVD b_Rows+168(FP), R13
 	CMP R13, R12
-	BLT loop336
+	BLT loop517
 
-done337:
+done518:
 	MOVD c_Rows+24(FP), R6
 	MOVD $0(R1), R3
 	SUB $1, R6
@@ -477,19 +477,19 @@ done337:
 	ADD $16, R2
 	MOVD c_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop332
+	BLT loop513
 
-done333:
+done514:
 	ADD $6, R1
 	MOVD c_Rows+24(FP), R2
 	CMP R2, R1
-	BLT loop330
+	BLT loop511
 
-done331:
-	B done328
+done512:
+	B done509
 
-narrower329:
-done328:
+narrower510:
+done509:
 	RET
 
 // func neonTranspose(dst Block, src Block)
@@ -505,17 +505,17 @@ TEXT ·neonTranspose(SB), NOSPLIT, $0-96
 	MOVD $0, R7
 	MOVD src_Rows+72(FP), R8
 	CMP R8, R7
-	BGE done339
+	BGE done520
 
-loop338:
+loop519:
 	MOVD dst_Data_base+0(FP), R8
 	ADD R7<<2, R8, R8
 	MOVD $0, R9
 	MOVD src_Cols+80(FP), R10
 	CMP R10, R9
-	BGE done341
+	BGE done522
 
-loop340:
+loop521:
 	ADD R9<<2, R6, R10
 	FMOVQ 0(R10), F0
 	ADD R0<<0, R10, R11
@@ -544,9 +544,9 @@ loop340:
 	ADD $4, R9
 	MOVD src_Cols+80(FP), R10
 	CMP R10, R9
-	BLT loop340
+	BLT loop521
 
-done341:
+done522:
 	MOVD src_Stride+88(FP), R8
 	MOVD $4, R9
 	MUL R9, R8
@@ -554,9 +554,9 @@ done341:
 	ADD $4, R7
 	MOVD src_Rows+72(FP), R8
 	CMP R8, R7
-	BLT loop338
+	BLT loop519
 
-done339:
+done520:
 	RET
 
 // func neonCopy(dst Block, src Block)
@@ -567,15 +567,15 @@ TEXT ·neonCopy(SB), NOSPLIT, $0-96
 	MOVD $0, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done343
+	BGE done524
 
-loop342:
+loop523:
 	MOVD $0, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done345
+	BGE done526
 
-loop344:
+loop525:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F0
 	ADD R3<<2, R0, R6
@@ -583,9 +583,9 @@ loop344:
 	ADD $4, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop344
+	BLT loop525
 
-done345:
+done526:
 	MOVD dst_Stride+40(FP), R3
 	ADD R3<<2, R0, R0
 	MOVD src_Stride+88(FP), R3
@@ -593,9 +593,9 @@ done345:
 	ADD $1, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop342
+	BLT loop523
 
-done343:
+done524:
 	RET
 
 // func neonAdd(dst Block, a Block, b Block)
@@ -607,15 +607,15 @@ TEXT ·neonAdd(SB), NOSPLIT, $0-144
 	MOVD $0, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done347
+	BGE done528
 
-loop346:
+loop527:
 	MOVD $0, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done349
+	BGE done530
 
-loop348:
+loop529:
 	ADD R6<<2, R1, R7
 	FMOVQ 0(R7), F0
 	ADD R6<<2, R2, R7
@@ -626,9 +626,9 @@ loop348:
 	ADD $4, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop348
+	BLT loop529
 
-done349:
+done530:
 	MOVD dst_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD a_Stride+88(FP), R6
@@ -638,9 +638,9 @@ done349:
 	ADD $1, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop346
+	BLT loop527
 
-done347:
+done528:
 	RET
 
 // func neonTimes(dst Block, a Block, b Block)
@@ -652,15 +652,15 @@ TEXT ·neonTimes(SB), NOSPLIT, $0-144
 	MOVD $0, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done351
+	BGE done532
 
-loop350:
+loop531:
 	MOVD $0, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done353
+	BGE done534
 
-loop352:
+loop533:
 	ADD R6<<2, R1, R7
 	FMOVQ 0(R7), F0
 	ADD R6<<2, R2, R7
@@ -671,9 +671,9 @@ loop352:
 	ADD $4, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop352
+	BLT loop533
 
-done353:
+done534:
 	MOVD dst_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD a_Stride+88(FP), R6
@@ -683,9 +683,9 @@ done353:
 	ADD $1, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop350
+	BLT loop531
 
-done351:
+done532:
 	RET
 
 // func neonDropout(dst Block, src Block, mask Mask)
@@ -707,16 +707,16 @@ TEXT ·neonDropout(SB), NOSPLIT, $0-112
 	MOVD $0, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done355
+	BGE done536
 
-loop354:
+loop535:
 	VMOV V3.B16, V4.B16
 	MOVD $0, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done357
+	BGE done538
 
-loop356:
+loop537:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F5
 	WORD $0x6e25dc45 // VFMUL V5.S4, V2.S4, V5.S4
@@ -739,9 +739,9 @@ loop356:
 	ADD $4, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop356
+	BLT loop537
 
-done357:
+done538:
 	VADD V0.S4, V3.S4, V3.S4
 	MOVD dst_Stride+40(FP), R3
 	ADD R3<<2, R0, R0
@@ -750,9 +750,9 @@ done357:
 	ADD $1, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop354
+	BLT loop535
 
-done355:
+done536:
 	RET
 
 DATA lanes<>+0(SB)/4, $0x00000000
@@ -781,15 +781,15 @@ TEXT ·neonGELU(SB), NOSPLIT, $0-96
 	MOVD $0, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done359
+	BGE done540
 
-loop358:
+loop539:
 	MOVD $0, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done361
+	BGE done542
 
-loop360:
+loop541:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F0
 	FMOVQ 48(R19), F1
@@ -842,9 +842,9 @@ loop360:
 	ADD $4, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop360
+	BLT loop541
 
-done361:
+done542:
 	MOVD dst_Stride+40(FP), R3
 	ADD R3<<2, R0, R0
 	MOVD src_Stride+88(FP), R3
@@ -852,9 +852,9 @@ done361:
 	ADD $1, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop358
+	BLT loop539
 
-done359:
+done540:
 	RET
 
 // func neonGELUSlope(dst Block, slope Block, src Block)
@@ -866,15 +866,15 @@ TEXT ·neonGELUSlope(SB), NOSPLIT, $0-144
 	MOVD $0, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done363
+	BGE done544
 
-loop362:
+loop543:
 	MOVD $0, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done365
+	BGE done546
 
-loop364:
+loop545:
 	ADD R6<<2, R2, R7
 	FMOVQ 0(R7), F0
 	FMOVQ 48(R19), F1
@@ -939,9 +939,9 @@ loop364:
 	ADD $4, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop364
+	BLT loop545
 
-done365:
+done546:
 	MOVD dst_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD slope_Stride+88(FP), R6
@@ -951,9 +951,9 @@ done365:
 	ADD $1, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop362
+	BLT loop543
 
-done363:
+done544:
 	RET
 
 // func neonTanhSlope(dst Block, slope Block, src Block)
@@ -965,15 +965,15 @@ TEXT ·neonTanhSlope(SB), NOSPLIT, $0-144
 	MOVD $0, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done367
+	BGE done548
 
-loop366:
+loop547:
 	MOVD $0, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done369
+	BGE done550
 
-loop368:
+loop549:
 	ADD R6<<2, R2, R7
 	FMOVQ 0(R7), F0
 	FMOVQ 64(R19), F1
@@ -1017,9 +1017,9 @@ loop368:
 	ADD $4, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop368
+	BLT loop549
 
-done369:
+done550:
 	MOVD dst_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD slope_Stride+88(FP), R6
@@ -1029,9 +1029,9 @@ done369:
 	ADD $1, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop366
+	BLT loop547
 
-done367:
+done548:
 	RET
 
 // func neonNormalize(dst Block, z Block, gain Block, bias Block, live Block, inverse []float32, share float32, epsilon float32)
@@ -1049,25 +1049,25 @@ TEXT ·neonNormalize(SB), NOSPLIT, $0-272
 	MOVD $0, R7
 	MOVD dst_Rows+24(FP), R8
 	CMP R8, R7
-	BGE done371
+	BGE done552
 
-loop370:
+loop551:
 	FMOVQ 320(R19), F2
 	MOVD $0, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BGE done373
+	BGE done554
 
-loop372:
+loop553:
 	ADD R8<<2, R1, R9
 	FMOVQ 0(R9), F3
 	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
 	ADD $4, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BLT loop372
+	BLT loop553
 
-done373:
+done554:
 	VEXT $8, V2.B16, V2.B16, V3.B16
 	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
 	VREV64 V2.S4, V3.S4
@@ -1077,9 +1077,9 @@ done373:
 	MOVD $0, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BGE done375
+	BGE done556
 
-loop374:
+loop555:
 	ADD R8<<2, R1, R9
 	FMOVQ 0(R9), F4
 	ADD R8<<2, R6, R9
@@ -1089,9 +1089,9 @@ loop374:
 	ADD $4, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BLT loop374
+	BLT loop555
 
-done375:
+done556:
 	VEXT $8, V3.B16, V3.B16, V4.B16
 	WORD $0x4e24d463 // VFADD V4.S4, V3.S4, V3.S4
 	VREV64 V3.S4, V4.S4
@@ -1107,9 +1107,9 @@ done375:
 	MOVD $0, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BGE done377
+	BGE done558
 
-loop376:
+loop557:
 	ADD R8<<2, R1, R9
 	FMOVQ 0(R9), F4
 	ADD R8<<2, R6, R9
@@ -1128,9 +1128,9 @@ loop376:
 	ADD $4, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BLT loop376
+	BLT loop557
 
-done377:
+done558:
 	MOVD dst_Stride+40(FP), R8
 	ADD R8<<2, R0, R0
 	MOVD z_Stride+88(FP), R8
@@ -1138,9 +1138,9 @@ done377:
 	ADD $1, R7
 	MOVD dst_Rows+24(FP), R8
 	CMP R8, R7
-	BLT loop370
+	BLT loop551
 
-done371:
+done552:
 	RET
 
 // func neonNormalizeBack(grad Block, z Block, gain Block, live Block, dGain Block, dBias Block, inverse []float32, share float32)
@@ -1157,17 +1157,17 @@ TEXT ·neonNormalizeBack(SB), NOSPLIT, $0-316
 	MOVD $0, R8
 	MOVD grad_Rows+24(FP), R9
 	CMP R9, R8
-	BGE done379
+	BGE done560
 
-loop378:
+loop559:
 	FMOVQ 320(R19), F1
 	FMOVQ 320(R19), F2
 	MOVD $0, R9
 	MOVD grad_Cols+32(FP), R10
 	CMP R10, R9
-	BGE done381
+	BGE done562
 
-loop380:
+loop561:
 	ADD R9<<2, R0, R10
 	FMOVQ 0(R10), F3
 	ADD R9<<2, R1, R10
@@ -1192,9 +1192,9 @@ loop380:
 	ADD $4, R9
 	MOVD grad_Cols+32(FP), R10
 	CMP R10, R9
-	BLT loop380
+	BLT loop561
 
-done381:
+done562:
 	VEXT $8, V2.B16, V2.B16, V3.B16
 	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
 	VREV64 V2.S4, V3.S4
@@ -1212,9 +1212,9 @@ done381:
 	MOVD $0, R9
 	MOVD grad_Cols+32(FP), R10
 	CMP R10, R9
-	BGE done383
+	BGE done564
 
-loop382:
+loop563:
 	ADD R9<<2, R0, R10
 	FMOVQ 0(R10), F4
 	ADD R9<<2, R3, R10
@@ -1229,9 +1229,9 @@ loop382:
 	ADD $4, R9
 	MOVD grad_Cols+32(FP), R10
 	CMP R10, R9
-	BLT loop382
+	BLT loop563
 
-done383:
+done564:
 	MOVD grad_Stride+40(FP), R9
 	ADD R9<<2, R0, R0
 	MOVD z_Stride+88(FP), R9
@@ -1239,9 +1239,9 @@ done383:
 	ADD $1, R8
 	MOVD grad_Rows+24(FP), R9
 	CMP R9, R8
-	BLT loop378
+	BLT loop559
 
-done379:
+done560:
 	RET
 
 // func neonSoftmax(p Block, scale float32)
@@ -1255,25 +1255,25 @@ TEXT ·neonSoftmax(SB), NOSPLIT, $0-52
 	MOVD $0, R1
 	MOVD p_Rows+24(FP), R2
 	CMP R2, R1
-	BGE done385
+	BGE done566
 
-loop384:
+loop565:
 	FMOVQ 416(R19), F1
 	MOVD $0, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done387
+	BGE done568
 
-loop386:
+loop567:
 	ADD R2<<2, R0, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22f421 // VFMAX V2.S4, V1.S4, V1.S4
 	ADD $4, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop386
+	BLT loop567
 
-done387:
+done568:
 	VEXT $8, V1.B16, V1.B16, V2.B16
 	WORD $0x4e22f421 // VFMAX V2.S4, V1.S4, V1.S4
 	VREV64 V1.S4, V2.S4
@@ -1283,9 +1283,9 @@ done387:
 	MOVD $0, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done389
+	BGE done570
 
-loop388:
+loop569:
 	ADD R2<<2, R0, R3
 	FMOVQ 0(R3), F4
 	WORD $0x4ea1d484 // VFSUB V1.S4, V4.S4, V4.S4
@@ -1317,9 +1317,9 @@ loop388:
 	ADD $4, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop388
+	BLT loop569
 
-done389:
+done570:
 	VEXT $8, V3.B16, V3.B16, V1.B16
 	WORD $0x4e21d461 // VFADD V1.S4, V3.S4, V1.S4
 	VREV64 V1.S4, V3.S4
@@ -1328,9 +1328,9 @@ done389:
 	MOVD $0, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done391
+	BGE done572
 
-loop390:
+loop571:
 	ADD R2<<2, R0, R3
 	FMOVQ 0(R3), F2
 	WORD $0x6e22dc22 // VFMUL V2.S4, V1.S4, V2.S4
@@ -1339,17 +1339,17 @@ loop390:
 	ADD $4, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop390
+	BLT loop571
 
-done391:
+done572:
 	MOVD p_Stride+40(FP), R2
 	ADD R2<<2, R0, R0
 	ADD $1, R1
 	MOVD p_Rows+24(FP), R2
 	CMP R2, R1
-	BLT loop384
+	BLT loop565
 
-done385:
+done566:
 	RET
 
 // func neonSoftmaxBack(grad Block, p Block, kept Block, scale float32)
@@ -1363,16 +1363,16 @@ TEXT ·neonSoftmaxBack(SB), NOSPLIT, $0-148
 	MOVD $0, R3
 	MOVD grad_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done393
+	BGE done574
 
-loop392:
+loop573:
 	FMOVQ 320(R19), F1
 	MOVD $0, R6
 	MOVD grad_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done395
+	BGE done576
 
-loop394:
+loop575:
 	ADD R6<<2, R0, R7
 	FMOVQ 0(R7), F2
 	ADD R6<<2, R2, R7
@@ -1381,9 +1381,9 @@ loop394:
 	ADD $4, R6
 	MOVD grad_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop394
+	BLT loop575
 
-done395:
+done576:
 	VEXT $8, V1.B16, V1.B16, V2.B16
 	WORD $0x4e22d421 // VFADD V2.S4, V1.S4, V1.S4
 	VREV64 V1.S4, V2.S4
@@ -1391,9 +1391,9 @@ done395:
 	MOVD $0, R6
 	MOVD grad_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done397
+	BGE done578
 
-loop396:
+loop577:
 	ADD R6<<2, R0, R7
 	FMOVQ 0(R7), F2
 	ADD R6<<2, R2, R7
@@ -1408,9 +1408,9 @@ loop396:
 	ADD $4, R6
 	MOVD grad_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop396
+	BLT loop577
 
-done397:
+done578:
 	MOVD grad_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD p_Stride+88(FP), R6
@@ -1420,9 +1420,9 @@ done397:
 	ADD $1, R3
 	MOVD grad_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop392
+	BLT loop573
 
-done393:
+done574:
 	RET
 
 // func neonAdamW(w Block, m Block, v Block, g Block, a Adam)
@@ -1454,15 +1454,15 @@ TEXT ·neonAdamW(SB), NOSPLIT, $0-224
 	MOVD $0, R7
 	MOVD w_Rows+24(FP), R8
 	CMP R8, R7
-	BGE done399
+	BGE done580
 
-loop398:
+loop579:
 	MOVD $0, R8
 	MOVD w_Cols+32(FP), R9
 	CMP R9, R8
-	BGE done401
+	BGE done582
 
-loop400:
+loop581:
 	ADD R8<<2, R6, R9
 	FMOVQ 0(R9), F8
 	ADD R8<<2, R2, R9
@@ -1491,9 +1491,9 @@ loop400:
 	ADD $4, R8
 	MOVD w_Cols+32(FP), R9
 	CMP R9, R8
-	BLT loop400
+	BLT loop581
 
-done401:
+done582:
 	MOVD w_Stride+40(FP), R8
 	ADD R8<<2, R1, R1
 	MOVD m_Stride+88(FP), R8
@@ -1505,9 +1505,9 @@ done401:
 	ADD $1, R7
 	MOVD w_Rows+24(FP), R8
 	CMP R8, R7
-	BLT loop398
+	BLT loop579
 
-done399:
+done580:
 	MSR R0, FPCR
 	RET
 
@@ -1523,15 +1523,15 @@ TEXT ·neonDecay(SB), NOSPLIT, $0-52
 	MOVD $0, R2
 	MOVD w_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done403
+	BGE done584
 
-loop402:
+loop583:
 	MOVD $0, R3
 	MOVD w_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done405
+	BGE done586
 
-loop404:
+loop585:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F1
 	WORD $0x6e21dc01 // VFMUL V1.S4, V0.S4, V1.S4
@@ -1540,17 +1540,17 @@ loop404:
 	ADD $4, R3
 	MOVD w_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop404
+	BLT loop585
 
-done405:
+done586:
 	MOVD w_Stride+40(FP), R3
 	ADD R3<<2, R1, R1
 	ADD $1, R2
 	MOVD w_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop402
+	BLT loop583
 
-done403:
+done584:
 	MSR R0, FPCR
 	RET
 
@@ -1563,18 +1563,18 @@ TEXT ·neonPeaks(SB), NOSPLIT, $0-72
 	MOVD $0, R1
 	MOVD src_Rows+24(FP), R2
 	CMP R2, R1
-	BGE done407
+	BGE done588
 
-loop406:
+loop587:
 	FMOVQ 320(R19), F2
 	MOVD $lanes<>+0(SB), R2
 	FMOVQ 0(R2), F3
 	MOVD $0, R2
 	MOVD src_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done409
+	BGE done590
 
-loop408:
+loop589:
 	ADD R2<<2, R0, R3
 	FMOVQ 0(R3), F4
 	VAND V4.B16, V0.B16, V4.B16
@@ -1584,9 +1584,9 @@ loop408:
 	ADD $4, R2
 	MOVD src_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop408
+	BLT loop589
 
-done409:
+done590:
 	VEXT $8, V2.B16, V2.B16, V3.B16
 	VUMAX V3.S4, V2.S4, V2.S4
 	VREV64 V2.S4, V3.S4
@@ -1601,9 +1601,9 @@ done409:
 	ADD $1, R1
 	MOVD src_Rows+24(FP), R2
 	CMP R2, R1
-	BLT loop406
+	BLT loop587
 
-done407:
+done588:
 	RET
 
 // func neonRotate(dst Block, src Block)
@@ -1619,15 +1619,15 @@ TEXT ·neonRotate(SB), NOSPLIT, $0-96
 	MOVD $0, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done411
+	BGE done592
 
-loop410:
+loop591:
 	MOVD $0, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done413
+	BGE done594
 
-loop412:
+loop593:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F3
 	WORD $0x6e23dc03 // VFMUL V3.S4, V0.S4, V3.S4
@@ -1839,9 +1839,9 @@ loop412:
 	ADD $64, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop412
+	BLT loop593
 
-done413:
+done594:
 	MOVD dst_Stride+40(FP), R3
 	ADD R3<<2, R0, R0
 	MOVD src_Stride+88(FP), R3
@@ -1849,9 +1849,9 @@ done413:
 	ADD $1, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop410
+	BLT loop591
 
-done411:
+done592:
 	RET
 
 DATA signs1<>+0(SB)/4, $0x3f800000
@@ -1905,16 +1905,16 @@ TEXT ·neonQuantize(SB), NOSPLIT, $0-128
 	MOVD $0, R2
 	MOVD src_Rows+72(FP), R3
 	CMP R3, R2
-	BGE done415
+	BGE done596
 
-loop414:
+loop595:
 	FMOVQ 480(R19), F3
 	MOVD $0, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
-	BGE done417
+	BGE done598
 
-loop416:
+loop597:
 	ADD R3<<2, R0, R6
 	FMOVQ 0(R6), F4
 	VAND V4.B16, V2.B16, V4.B16
@@ -1922,9 +1922,9 @@ loop416:
 	ADD $4, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
-	BLT loop416
+	BLT loop597
 
-done417:
+done598:
 	VEXT $8, V3.B16, V3.B16, V4.B16
 	VUMAX V4.S4, V3.S4, V3.S4
 	VREV64 V3.S4, V4.S4
@@ -1937,9 +1937,9 @@ done417:
 	MOVD $0, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
-	BGE done419
+	BGE done600
 
-loop418:
+loop599:
 	ADD R3<<2, R0, R6
 	FMOVQ 0(R6), F3
 	VMOV V1.B16, V5.B16
@@ -1951,9 +1951,9 @@ loop418:
 	ADD $4, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
-	BLT loop418
+	BLT loop599
 
-done419:
+done600:
 	MOVD src_Stride+88(FP), R3
 	ADD R3<<2, R0, R0
 	MOVD dst_Stride+40(FP), R3
@@ -1961,9 +1961,9 @@ done419:
 	ADD $1, R2
 	MOVD src_Rows+72(FP), R3
 	CMP R3, R2
-	BLT loop414
+	BLT loop595
 
-done415:
+done596:
 	RET
 
 // func neonMultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
@@ -1992,19 +1992,19 @@ TEXT ·neonMultiplyQuads(SB), NOSPLIT, $8-216
 	MOVD $16, R1
 	MOVD c_Cols+32(FP), R2
 	CMP R1, R2
-	BLT narrower421
+	BLT narrower602
 	MOVD $0, R1
 	MOVD c_Rows+24(FP), R2
 	CMP R2, R1
-	BGE done423
+	BGE done604
 
-loop422:
+loop603:
 	MOVD $0, R2
 	MOVD c_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done425
+	BGE done606
 
-loop424:
+loop605:
 	MOVD c_Rows+24(FP), R6
 	MOVD $0(R1), R3
 	SUB $1, R6
@@ -2167,9 +2167,9 @@ loop424:
 	MOVD b_Rows+168(FP), R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE done427
+	BGE done608
 
-loop426:
+loop607:
 	FMOVQ.P 16(R6), F24
 	FMOVQ.P 16(R7), F25
 	FMOVQ.P 16(R8), F26
@@ -2289,14 +2289,14 @@ loop426:
 	ADD $1024, R3
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop426
+	BLT loop607
 
-done427:
+done608:
 	MOVD b_Rows+168(FP), R13
 	CMP R13, R12
-	BGE done429
+	BGE done610
 
-loop428:
+loop609:
 	FMOVS.P 4(R6), F24
 	FMOVS.P 4(R7), F25
 	FMOVS.P 4(R8), F26
@@ -2333,9 +2333,9 @@ loop428:
 	ADD $1, R12
 	MOVD b_Rows+168(FP), R13
 	CMP R13, R12
-	BLT loop428
+	BLT loop609
 
-done429:
+done610:
 	MOVD c_Rows+24(FP), R6
 	MOVD $0(R1), R3
 	SUB $1, R6
@@ -2441,19 +2441,19 @@ done429:
 	ADD $16, R2
 	MOVD c_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop424
+	BLT loop605
 
-done425:
+done606:
 	ADD $6, R1
 	MOVD c_Rows+24(FP), R2
 	CMP R2, R1
-	BLT loop422
+	BLT loop603
 
-done423:
-	B done420
+done604:
+	B done601
 
-narrower421:
-done420:
+narrower602:
+done601:
 	RET
 
 // func neonRescale(c Block, rowScales []float32, colScales Block, bias Block, peaks []float32, columns []int32, weights Block)
@@ -2465,9 +2465,9 @@ TEXT ·neonRescale(SB), NOSPLIT, $0-264
 	MOVD $0, R3
 	MOVD c_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done431
+	BGE done612
 
-loop430:
+loop611:
 	MOVD rowScales_base+48(FP), R6
 	ADD R3<<2, R6, R6
 	FMOVS 0(R6), F0
@@ -2486,9 +2486,9 @@ loop430:
 	MOVD $0, R7
 	MOVD c_Cols+32(FP), R8
 	CMP R8, R7
-	BGE done433
+	BGE done614
 
-loop432:
+loop613:
 	ADD R7<<2, R2, R8
 	FMOVQ 0(R8), F2
 	ADD R7<<2, R0, R8
@@ -2506,17 +2506,17 @@ loop432:
 	ADD $4, R7
 	MOVD c_Cols+32(FP), R8
 	CMP R8, R7
-	BLT loop432
+	BLT loop613
 
-done433:
+done614:
 	MOVD c_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	ADD $1, R3
 	MOVD c_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop430
+	BLT loop611
 
-done431:
+done612:
 	RET
 
 DATA splats<>+0(SB)/4, $0x7feb352d

@@ -15,7 +15,7 @@ const (
 )
 
 // Block is a rectangle of 32-bit words in a row-major matrix. A word is a float32, an int32, or two
-// bfloat16 or four bytes with the first lowest. With a Stride of 0, one row stands for all.
+// bfloat16, two int16 or four bytes with the first lowest. With a Stride of 0, one row stands for all.
 type Block struct {
 	Data               []float32
 	Rows, Cols, Stride int
@@ -88,6 +88,23 @@ type BFloat16 struct {
 	AdamWSplit func(high, low, m, v, g Block, a Adam)
 }
 
+// Int16 is the kernels that products in int16 need. Each vector along a product's depth is scaled to
+// a Euclidean length just under 2^15 before it is rounded. A dot product is at most the product of
+// the lengths, so no sum overflows, however deep. A scale undoes the scaling, and is NaN if its
+// vector has one.
+type Int16 struct {
+	// RoundRows rounds each row of src, which gives the shape, to pairs of neighbouring columns.
+	RoundRows func(dst, src Block, scales []float32)
+	// RoundColumns rounds each column of src, which gives the shape, to pairs of neighbouring rows.
+	// An odd last row is paired with zeros.
+	RoundColumns func(dst, src Block, scales []float32)
+	// MultiplyHalves is Multiply where the words of c and start are int32, and those of a and b are
+	// two int16 along the depth.
+	MultiplyHalves func(c, start, a, b Block, ahead []float32)
+	// Unscale sets dst[r][j] = start[r][j] + sums[r][j]·rowScales[r]·colScales[j], where sums is int32.
+	Unscale func(dst, start, sums Block, rowScales, colScales []float32)
+}
+
 // Int8 is the kernels that scoring in int8 needs. Every instruction set has them.
 type Int8 struct {
 	// Peaks gives, for each row, the column with the largest magnitude. It compares only the high 16
@@ -122,24 +139,31 @@ type Set struct {
 	Name string
 	Float32
 	BFloat16 // zero if the instruction set has no such products
+	Int16    // the same
 	Int8
 	Coding
+	// FastPairs says that, on this processor, the set's products in 16 bits beat any in float32.
+	FastPairs bool
 }
 
 // HasBFloat16 reports whether the set can multiply in bfloat16.
 func (s *Set) HasBFloat16() bool { return s.MultiplyPairs != nil }
 
+// HasInt16 reports whether the set can multiply in int16.
+func (s *Set) HasInt16() bool { return s.MultiplyHalves != nil }
+
 // The names of the sets.
 const (
 	AVX512BF16 = "avx512-bf16"
 	AVX512     = "avx512"
+	AVX2VNNI   = "avx2-vnni"
 	AVX2       = "avx2"
 	NEON       = "neon"
 	Go         = "go"
 )
 
 // Names lists every set, fastest first.
-var Names = []string{AVX512BF16, AVX512, AVX2, NEON, Go}
+var Names = []string{AVX512BF16, AVX512, AVX2VNNI, AVX2, NEON, Go}
 
 // Available lists the sets that this processor runs, fastest first.
 func Available() []*Set {

@@ -1,29 +1,40 @@
 package kernel
 
-import "golang.org/x/sys/cpu"
+import (
+	"github.com/klauspost/cpuid/v2"
+	"golang.org/x/sys/cpu"
+)
 
-// Both products take a's bytes as unsigned. AVX2's sums each two products in 16 bits, which leaves 7 for b.
+// Both products take a's bytes as unsigned. Without VNNI each two products are summed in 16 bits, which leaves 7 for b.
 var (
-	codingAVX512 = Coding{InputZero: 128, WeightLimit: Limit}
-	codingAVX2   = Coding{InputZero: 128, WeightLimit: Limit / 2}
+	codingVNNI = Coding{InputZero: 128, WeightLimit: Limit}
+	codingAVX2 = Coding{InputZero: 128, WeightLimit: Limit / 2}
 )
 
 func native() []*Set {
 	var sets []*Set
 	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL {
-		set := Set{Name: AVX512, Float32: float32AVX512, Int8: int8AVX512, Coding: codingAVX512}
+		set := Set{Name: AVX512, Float32: float32AVX512, Int8: int8AVX512, Coding: codingVNNI}
 		if !cpu.X86.HasAVX512VNNI {
 			set.MultiplyQuads, set.Coding = int8AVX2.MultiplyQuads, codingAVX2
 		}
 		if cpu.X86.HasAVX512BF16 {
 			pairs := set
-			pairs.Name, pairs.BFloat16 = AVX512BF16, bfloat16AVX512
+			// Intel's processors issue VDPBF16PS at half the rate of a multiply-add, or less.
+			pairs.Name, pairs.BFloat16, pairs.FastPairs = AVX512BF16, bfloat16AVX512, cpuid.CPU.VendorID != cpuid.Intel
 			sets = append(sets, &pairs)
+		}
+		if cpu.X86.HasAVX512VNNI {
+			set.Int16, set.FastPairs = int16AVX512, true
 		}
 		sets = append(sets, &set)
 	}
 	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
-		sets = append(sets, &Set{Name: AVX2, Float32: float32AVX2, Int8: int8AVX2, Coding: codingAVX2})
+		if cpu.X86.HasAVXVNNI {
+			sets = append(sets, &Set{Name: AVX2VNNI, Float32: float32AVX2, Int16: int16AVX2VNNI, Int8: int8AVX2VNNI, Coding: codingVNNI, FastPairs: true})
+		}
+		// Haswell and Zen 2 have one integer multiplier to two for floats. VAES marks Zen 3, Ice Lake and all later ones.
+		sets = append(sets, &Set{Name: AVX2, Float32: float32AVX2, Int16: int16AVX2, Int8: int8AVX2, Coding: codingAVX2, FastPairs: cpuid.CPU.Has(cpuid.VAES)})
 	}
 	return sets
 }

@@ -67,20 +67,14 @@ func narrow(w width) {
 }
 
 func interleave(w width) {
-	dst, src := newCursor("dst"), newCursor("src")
-	widen := func(c cursor, col reg.Register) vector { return w.unary(widenHalves, c.half(col)) }
-	row, last := integer(operand.U32(0)), integer(field("src", "Rows"))
-	target.onIntegers(decrease, operand.U8(1), last)
-	repeat(row, last, 2, func() {
-		odd := src.below()
+	eachTwoRows(func(dst cursor, rows []cursor) {
 		w.eachVector(dst, func(col reg.Register) {
-			store(w.or(widen(src, col), w.shiftLeft(widen(odd, col), 16)), dst.at(col))
+			pair := w.unary(widenHalves, rows[0].half(col))
+			if len(rows) > 1 {
+				pair = w.or(pair, w.shiftLeft(w.unary(widenHalves, rows[1].half(col)), 16))
+			}
+			store(pair, dst.at(col))
 		})
-		src.advance(2)
-		dst.advance(1)
-	})
-	repeat(row, field("src", "Rows"), 1, func() {
-		w.eachVector(dst, func(col reg.Register) { store(widen(src, col), dst.at(col)) })
 	})
 }
 

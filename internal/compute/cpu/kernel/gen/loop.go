@@ -99,6 +99,20 @@ func eachRow(cursors []cursor, body func(row reg.Register)) {
 	})
 }
 
+// eachTwoRows runs body for each two rows of the argument src, then for an odd last one, with the
+// next row of dst each time.
+func eachTwoRows(body func(dst cursor, rows []cursor)) {
+	dst, src := newCursor("dst"), newCursor("src")
+	row, last := integer(operand.U32(0)), integer(field("src", "Rows"))
+	target.onIntegers(decrease, operand.U8(1), last)
+	repeat(row, last, 2, func() {
+		body(dst, []cursor{src, src.below()})
+		src.advance(2)
+		dst.advance(1)
+	})
+	repeat(row, field("src", "Rows"), 1, func() { body(dst, []cursor{src}) })
+}
+
 // eachVector runs body at the first column of each vector in a row of the cursor's block.
 func (w width) eachVector(c cursor, body func(col reg.Register)) {
 	count(field(c.name, "Cols"), w.lanes, body)

@@ -1,7 +1,7 @@
 // Command gen writes package kernel's assembly, and the Go files that declare it.
 //
 // Each kernel is written once, for the vector width and back end that are given to it. The kernels
-// and their signatures are the fields of the structs Float32, BFloat16 and Int8 in kernel.go.
+// and their signatures are the fields of the structs Float32, BFloat16, Int16 and Int8 in kernel.go.
 package main
 
 import (
@@ -37,7 +37,7 @@ type table struct {
 	width width
 }
 
-var backEnds = map[width]backEnd{avx2: x86{avx2}, avx512: x86{avx512}, neon: &arm{}}
+var backEnds = map[width]backEnd{avx2: x86{avx2}, avx2VNNI: x86{avx2VNNI}, avx512: x86{avx512}, neon: &arm{}}
 
 var bodies = map[string]func(width){
 	"Multiply": multiply, "MultiplyPairs": multiplyPairs, "Transpose": transpose,
@@ -45,6 +45,7 @@ var bodies = map[string]func(width){
 	"Normalize": normalize, "NormalizeBack": normalizeBack, "Softmax": softmax, "SoftmaxBack": softmaxBack,
 	"AdamW": adamW, "AdamWSplit": adamWSplit, "Decay": decay,
 	"Narrow": narrow, "Interleave": interleave, "Split": split, "Join": join,
+	"RoundRows": roundRows, "RoundColumns": roundColumns, "MultiplyHalves": multiplyHalves, "Unscale": unscale,
 	"Peaks": peaks, "Rotate": rotate, "Quantize": quantize, "MultiplyQuads": multiplyQuads, "Rescale": rescale,
 }
 
@@ -60,7 +61,8 @@ func generate() error {
 		return err
 	}
 	return errors.Join(
-		write(pkg, "amd64", table{"Float32", avx2}, table{"Float32", avx512}, table{"BFloat16", avx512}, table{"Int8", avx2}, table{"Int8", avx512}),
+		write(pkg, "amd64", table{"Float32", avx2}, table{"Float32", avx512}, table{"BFloat16", avx512},
+			table{"Int16", avx2}, table{"Int16", avx2VNNI}, table{"Int16", avx512}, table{"Int8", avx2}, table{"Int8", avx2VNNI}, table{"Int8", avx512}),
 		write(pkg, "arm64", table{"Float32", neon}, table{"Int8", neon}),
 	)
 }

@@ -11,18 +11,20 @@ const (
 	cacheLine     = 64
 )
 
-// packing is how many numbers along the depth a word of a product's operands holds.
+// packing is the numbers along the depth that a word of a product's operands holds.
 type packing int
 
 const (
-	singles packing = 1 // float32
-	pairs   packing = 2 // bfloat16
-	quads   packing = 4 // bytes
+	singles packing = iota // one float32
+	pairs                  // two bfloat16
+	halves                 // two int16
+	quads                  // four bytes
 )
 
-func multiply(w width)      { product{width: w, packing: singles}.emit() }
-func multiplyPairs(w width) { product{width: w, packing: pairs}.emit() }
-func multiplyQuads(w width) { product{width: w, packing: quads}.emit() }
+func multiply(w width)       { product{width: w, packing: singles}.emit() }
+func multiplyPairs(w width)  { product{width: w, packing: pairs}.emit() }
+func multiplyHalves(w width) { product{width: w, packing: halves}.emit() }
+func multiplyQuads(w width)  { product{width: w, packing: quads}.emit() }
 
 // product emits c = start + a·b. It sums a tile of c in registers: each step along the depth
 // multiplies a row of b by one word from each of the tile's rows of a.

@@ -24,12 +24,14 @@ type width struct {
 	lanes       int
 	tileVectors int // across a product's tile: as many as the registers allow
 	spec        reg.Spec
+	vnni        bool // one instruction multiplies integers and adds them to a sum
 }
 
 var (
-	avx2   = width{name: "AVX2", lanes: 8, tileVectors: 2, spec: reg.S256}
-	avx512 = width{name: "AVX512", lanes: 16, tileVectors: 4, spec: reg.S512}
-	neon   = width{name: "NEON", lanes: 4, tileVectors: 4, spec: reg.S128}
+	avx2     = width{name: "AVX2", lanes: 8, tileVectors: 2, spec: reg.S256}
+	avx2VNNI = width{name: "AVX2VNNI", lanes: 8, tileVectors: 2, spec: reg.S256, vnni: true}
+	avx512   = width{name: "AVX512", lanes: 16, tileVectors: 4, spec: reg.S512, vnni: true}
+	neon     = width{name: "NEON", lanes: 4, tileVectors: 4, spec: reg.S128}
 )
 
 func (w width) bytes() int { return 4 * w.lanes }

@@ -115,6 +115,16 @@ func (x x86) storeLowBytes(v vector, to operand.Mem) {
 	asm.VMOVQ(x.result(asm.VPUNPCKLDQ, x.swapped(halves, 4), halves).AsX(), to)
 }
 
+// storeLowHalves stores the low 16 bits of each lane.
+func (x x86) storeLowHalves(v vector, to operand.Mem) {
+	if x.width == avx512 {
+		asm.VPMOVDW(v, to)
+		return
+	}
+	low := x.and(v, x.splat(lowHalf))
+	asm.VMOVUPS(x.result(asm.VPACKUSDW, x.swapped(low, 4), low).AsX(), to)
+}
+
 func (x86) mulAdd(a, b, c vector) vector {
 	asm.VFMADD213PS(c, b, a)
 	return a
@@ -190,14 +200,22 @@ func (x x86) multiplier(p packing) (words int, multiply func(sum, a, b int)) {
 	case p == pairs:
 		return 2, func(sum, a, b int) { encodeBF16(vdpbf16ps, sum, a, b) }
 	case x.width == avx512:
-		return 2, func(sum, a, b int) { asm.VPDPBUSD(x.physical(b), x.physical(a), x.physical(sum)) }
+		instruction := map[packing]func(...op){halves: asm.VPDPWSSD, quads: asm.VPDPBUSD}[p]
+		return 2, func(sum, a, b int) { instruction(x.physical(b), x.physical(a), x.physical(sum)) }
+	case x.vnni:
+		opcode := map[packing]byte{halves: 0x52, quads: 0x50}[p] // the same two instructions
+		return 2, func(sum, a, b int) { encodeVNNI(opcode, sum, a, b) }
 	}
 	// The tile leaves one register free, so the ones stay in memory.
 	ones := constant("ones", slices.Repeat([]uint32{1<<16 | 1}, x.lanes)...)
 	return 1, func(sum, a, b int) {
 		spare := x.physical(a + 1)
-		asm.VPMADDUBSW(x.physical(b), x.physical(a), spare)
-		asm.VPMADDWD(ones, spare, spare)
+		if p == halves {
+			asm.VPMADDWD(x.physical(b), x.physical(a), spare)
+		} else {
+			asm.VPMADDUBSW(x.physical(b), x.physical(a), spare)
+			asm.VPMADDWD(ones, spare, spare)
+		}
 		asm.VPADDD(spare, x.physical(sum), x.physical(sum))
 	}
 }
@@ -211,6 +229,15 @@ func encodeBF16(opcode byte, dst, a, b int) {
 	p2 := 0b10<<5 | not(a, 4)<<3
 	raw("LONG", operand.U32(0x62|p0<<8|p1<<16|p2<<24))
 	raw("WORD", operand.U16(int(opcode)|(0xc0|dst&7<<3|b&7)<<8))
+}
+
+// encodeVNNI emits an AVX-VNNI instruction, which Go's assembler has only in its AVX-512 form:
+// VEX.256.66.0F38.W0, on the registers with the given numbers.
+func encodeVNNI(opcode byte, dst, a, b int) {
+	p0 := (^dst>>3&1)<<7 | 1<<6 | (^b>>3&1)<<5 | 0b10
+	p1 := (^a&15)<<3 | 0b101
+	raw("LONG", operand.U32(0xc4|p0<<8|p1<<16|int(opcode)<<24))
+	raw("BYTE", operand.U8(0xc0|dst&7<<3|b&7))
 }
 
 func raw(opcode string, operands ...op) {

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const (
+	// roundedLength is just under 2^15, so that the error of a float32 sum cannot take an element past it.
+	roundedLength = 32700
+	// leastSquare is added to a vector's square, so that zeros have a scale too, and the product of
+	// two scales is not denormal.
+	leastSquare = 0x1p-80
+)
+
+// factorOf is what brings a vector to roundedLength, given its square.
+func (w width) factorOf(square vector) vector {
+	return w.div(w.number(roundedLength), w.sqrt(w.add(square, w.number(leastSquare))))
+}
+
+func roundRows(w width) {
+	src, dst, rounder := newCursor("src"), newCursor("dst"), w.number(roundingTerm)
+	eachRow([]cursor{src, dst}, func(row reg.Register) {
+		factor := w.factorOf(w.total(src, func(col reg.Register, sum vector) {
+			x := w.load(src.at(col))
+			addProduct(sum, x, x)
+		}))
+		target.storeFirst(w.div(w.number(1), factor), element("scales", row))
+		w.eachVector(src, func(col reg.Register) {
+			x86{w}.storeLowHalves(target.mulAdd(w.load(src.at(col)), factor, rounder), dst.half(col))
+		})
+	})
+}
+
+// roundColumns goes along the rows, as they lie in memory. Until the end, scales holds each column's
+// square, and then its factor.
+func roundColumns(w width) {
+	scales := cursor{row: integer(address(asm.Param("scales").Base()))}
+	eachColumn := func(body func(col reg.Register, scale operand.Mem)) {
+		count(field("src", "Cols"), w.lanes, func(col reg.Register) { body(col, scales.at(col)) })
+	}
+	eachColumn(func(_ reg.Register, scale operand.Mem) { store(w.number(0), scale) })
+	eachTwoRows(func(_ cursor, rows []cursor) {
+		eachColumn(func(col reg.Register, scale operand.Mem) {
+			square := w.load(scale)
+			for _, row := range rows {
+				x := w.load(row.at(col))
+				addProduct(square, x, x)
+			}
+			store(square, scale)
+		})
+	})
+	eachColumn(func(_ reg.Register, scale operand.Mem) { store(w.factorOf(w.load(scale)), scale) })
+	rounder, low := w.number(roundingTerm), w.bits(lowHalf)
+	eachTwoRows(func(dst cursor, rows []cursor) {
+		eachColumn(func(col reg.Register, scale operand.Mem) {
+			factor := w.load(scale)
+			rounded := func(row cursor) vector { return target.mulAdd(w.load(row.at(col)), factor, rounder) }
+			pair := w.and(rounded(rows[0]), low)
+			if len(rows) > 1 {
+				pair = w.or(pair, w.shiftLeft(rounded(rows[1]), 16))
+			}
+			store(pair, dst.at(col))
+		})
+	})
+	eachColumn(func(_ reg.Register, scale operand.Mem) { store(w.div(w.number(1), scale), scale) })
+}
+
+func unscale(w width) {
+	dst, start, sums := newCursor("dst"), newCursor("start"), newCursor("sums")
+	colScales := cursor{row: integer(address(asm.Param("colScales").Base()))}
+	eachRow([]cursor{dst, start, sums}, func(row reg.Register) {
+		rowScale := target.broadcast(element("rowScales", row))
+		w.eachVector(dst, func(col reg.Register) {
+			y := w.load(start.at(col))
+			addProduct(y, w.unary(intsToFloats, sums.at(col)), w.mul(rowScale, colScales.at(col)))
+			store(y, dst.at(col))
+		})
+	})
+}
