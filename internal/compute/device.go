@@ -47,6 +47,8 @@ type Limits struct {
 	Longest int // tokens in the longest text; at most MaxTextTokens
 	// Accumulates allows Update.Hold, at the cost of one more array for each parameter.
 	Accumulates bool
+	// WriteOnly forbids Network.Read, so that a network need keep no more of its weights than it multiplies by.
+	WriteOnly bool
 }
 
 // MaxTextTokens is the longest text that any device attends over.
@@ -96,6 +98,13 @@ type Network interface {
 	Train(b Batch, u Update, loss *float32) error
 	Wait() error
 	Close() error
+}
+
+// Housing is a Network that keeps some weights in row-major order in the caller's own memory space.
+type Housing interface {
+	// Home is where a parameter's weights lie, or nil. Filling that in and passing it to Write, before
+	// any other call for the parameter, spares a buffer as large as an embedding table.
+	Home(p Param) []float32
 }
 
 // Batch is one or more texts, packed end to end with no padding. No text is empty.

@@ -28,7 +28,7 @@ type Network struct {
 
 // Open puts the classifier on a device, to score texts of up to maxTokens.
 func (m *Classifier) Open(device compute.Device, values Source, maxTokens int) (*Network, error) {
-	return m.open(device, values, compute.Limits{Longest: maxTokens})
+	return m.open(device, values, compute.Limits{Longest: maxTokens, WriteOnly: true})
 }
 
 func (m *Classifier) open(device compute.Device, values Source, limits compute.Limits) (*Network, error) {
@@ -38,7 +38,7 @@ func (m *Classifier) open(device compute.Device, values Source, limits compute.L
 		return nil, err
 	}
 	n := &Network{model: m, net: net, limits: limits}
-	if err := n.write(compute.Weights, values); err != nil {
+	if err := n.load(values); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
@@ -46,6 +46,15 @@ func (m *Classifier) open(device compute.Device, values Source, limits compute.L
 
 // Close frees the device's memory.
 func (n *Network) Close() error { return n.net.Close() }
+
+// load gives a new network its weights.
+func (n *Network) load(from Source) error {
+	housing, ok := n.net.(compute.Housing)
+	if !ok {
+		return n.write(compute.Weights, from)
+	}
+	return n.model.eachIn(housing.Home, from, func(p compute.Param, values []float32) error { return n.net.Write(p, compute.Weights, values) })
+}
 
 func (n *Network) write(part compute.Part, from Source) error {
 	return n.model.each(from, func(p compute.Param, values []float32) error { return n.net.Write(p, part, values) })

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/toxpipe/toxpipe/internal/compute"
@@ -182,12 +183,19 @@ func (m *Classifier) save(w io.Writer, metadata map[string]string, sections ...s
 
 // each passes every parameter's values to visit, through one buffer.
 func (m *Classifier) each(from Source, visit func(compute.Param, []float32) error) error {
+	return m.eachIn(func(compute.Param) []float32 { return nil }, from, visit)
+}
+
+// eachIn is each, but uses a parameter's home in place of the buffer, unless that is nil.
+func (m *Classifier) eachIn(home func(compute.Param) []float32, from Source, visit func(compute.Param, []float32) error) error {
 	var buffer []float32
 	for i, matrix := range m.graph.Params[:len(m.params)] {
-		if matrix.Len() > len(buffer) {
-			buffer = make([]float32, matrix.Len())
+		p := compute.Param(i)
+		values := home(p)
+		if values == nil {
+			buffer = slices.Grow(buffer[:0], matrix.Len())
+			values = buffer[:matrix.Len()]
 		}
-		p, values := compute.Param(i), buffer[:matrix.Len()]
 		if err := from(p, values); err != nil {
 			return err
 		}

@@ -9,7 +9,7 @@ import (
 // for each output. The forward product reads them as they lie, and AdamW updates them in place.
 //
 // In bfloat16 there is still only one copy. The operand holds the high half of each float32, in
-// pairs, and low holds the other half.
+// pairs, and low holds the other half, unless that will never be needed.
 type matrix struct {
 	*network
 	depth           int
@@ -22,7 +22,7 @@ type matrix struct {
 func newMatrix(n *network, shape compute.Matrix) *matrix {
 	m := &matrix{network: n, depth: shape.Depth, inputs: pad(shape.Cols), outputs: pad(shape.Rows)}
 	m.operand = n.memory.panels(pad(m.inputs/n.pack), m.outputs)
-	if n.pack > 1 {
+	if n.pack > 1 && (n.trains() || !n.limits.WriteOnly) {
 		m.low = n.memory.panels(m.operand.rows, m.outputs)
 	}
 	if n.trains() {
@@ -39,8 +39,12 @@ type region struct{ output, input, inputs int }
 
 func (m *matrix) isSplit(part compute.Part) bool { return part == compute.Weights && m.pack > 1 }
 
-func (m *matrix) halves(r region) (high, low block) {
-	return m.operand.band(r.output, r.input/2, r.inputs/2), m.low.band(r.output, r.input/2, r.inputs/2)
+func (m *matrix) halves(s *scratch, r region) (high, low block) {
+	high = m.operand.band(r.output, r.input/2, r.inputs/2)
+	if m.low.data == nil {
+		return high, s.operand
+	}
+	return high, m.low.band(r.output, r.input/2, r.inputs/2)
 }
 
 // place is where a region's float32 values are worked on: where they lie, unless they are split.
@@ -58,7 +62,7 @@ func (m *matrix) place(s *scratch, part compute.Part, r region) block {
 func (m *matrix) update(s *scratch, r region, grad block) {
 	first, second := m.place(s, compute.FirstMoment, r), m.place(s, compute.SecondMoment, r)
 	if m.isSplit(compute.Weights) {
-		high, low := m.halves(r)
+		high, low := m.halves(s, r)
 		m.AdamWSplit(high, low, first, second, grad, m.adam(m.depth))
 	} else {
 		m.AdamW(m.place(s, compute.Weights, r), first, second, grad, m.adam(m.depth))
@@ -97,7 +101,7 @@ func (m *matrix) write(part compute.Part, values block) {
 		place := m.place(s, part, r)
 		m.Transpose(place, padded)
 		if m.isSplit(part) {
-			high, low := m.halves(r)
+			high, low := m.halves(s, r)
 			m.Split(high, low, place)
 		}
 	})
@@ -107,7 +111,7 @@ func (m *matrix) read(part compute.Part, values block) {
 	m.eachSquare(values, func(s *scratch, r region, exact, padded block) {
 		place := m.place(s, part, r)
 		if m.isSplit(part) {
-			high, low := m.halves(r)
+			high, low := m.halves(s, r)
 			m.Join(high, low, place)
 		}
 		m.Transpose(padded, place)

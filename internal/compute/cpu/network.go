@@ -102,9 +102,16 @@ func (n *network) Write(p compute.Param, part compute.Part, values []float32) er
 	return n.transfer(p, part, values, param.write)
 }
 
+func (n *network) Home(p compute.Param) []float32 {
+	if t, ok := n.params[p].(*table); ok && n.closed == nil && t.weights().Cols == n.graph.Params[p].Cols {
+		return t.weights().Data
+	}
+	return nil
+}
+
 func (n *network) Read(p compute.Param, part compute.Part, values []float32) error {
-	if n.precision == compute.Int8 {
-		return errors.New("a network in int8 does not keep the weights that it was given")
+	if n.precision == compute.Int8 || n.limits.WriteOnly {
+		return errors.New("the network does not keep the weights that it was given")
 	}
 	return n.transfer(p, part, values, param.read)
 }

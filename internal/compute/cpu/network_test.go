@@ -50,6 +50,31 @@ func checkAlone(t *testing.T, n compute.Network, b compute.Batch, together []flo
 	}
 }
 
+func TestWriteOnlyNetworkScoresTheSame(t *testing.T) {
+	eachSet(t, func(t *testing.T, set string) {
+		d, g, b := open(t, set, 2), tiny.graph(), tiny.batch(1, posts)
+		whole := tiny.build(t, d, b)
+		lean, err := d.Build(g, compute.Limits{Score: b.Size(), Longest: slices.Max(posts), WriteOnly: true})
+		must(t, err)
+		for p := range compute.Param(len(g.Params)) {
+			values := tiny.read(t, whole, p, compute.Weights)
+			if home := lean.(compute.Housing).Home(p); home != nil {
+				values = home[:copy(home, values)]
+			} else if p == words {
+				t.Error("the word table has no home")
+			}
+			must(t, lean.Write(p, compute.Weights, values))
+		}
+		if got, want := score(t, lean, b), score(t, whole, b); !slices.Equal(got, want) {
+			t.Errorf("the logits are %v, want %v", got, want)
+		}
+		if lean.Read(words, compute.Weights, make([]float32, g.Params[words].Len())) == nil {
+			t.Error("Read gave weights back")
+		}
+		must(t, lean.Close())
+	})
+}
+
 // Rows of the word table fall behind and catch up. That must not show, however often they are read.
 func TestLaggingRows(t *testing.T) {
 	t.Run("plain", func(t *testing.T) { testLaggingRows(t, tiny) })
