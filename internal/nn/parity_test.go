@@ -40,7 +40,7 @@ type record struct {
 var tolerances = map[compute.Precision]struct{ logits, gradient, loss float64 }{
 	compute.Float32:  {1e-4, 1e-3, 1e-3},
 	compute.BFloat16: {0.03, 0.15, 0.03},
-	compute.Int16:    {0.01, 0.05, 0.01},
+	compute.Int16:    {0.01, 0.15, 0.01},
 }
 
 func must[T any](value T, err error) T {

@@ -6,11 +6,10 @@ import "github.com/toxpipe/toxpipe/internal/compute"
 // columns by one band of its rows, and each task sums over the whole depth.
 type affine struct {
 	*pass
-	in      input
-	out     *tensor
-	weight  *matrix
-	bias    *dense
-	product product
+	in     input
+	out    *tensor
+	weight *matrix
+	bias   *dense
 	// grad is the gradient of the map's result, as the product for the input's gradient reads it.
 	grad block
 
@@ -25,14 +24,14 @@ func newLayer(p *pass, a compute.Affine, in input, out *tensor, quantized func(*
 	}
 	f := newAffine(p, a, in, out)
 	if p.precision == compute.Int16 {
-		f.rounded, f.product = p.halves, p.MultiplyHalves
+		f.rounded = p.halves
 	}
 	return f
 }
 
 func newAffine(p *pass, a compute.Affine, in input, out *tensor) *affine {
 	f := &affine{
-		pass: p, in: in, out: out, product: p.product, grad: out.grad,
+		pass: p, in: in, out: out, grad: out.grad,
 		weight: paramOf(p.network, a.Weight, newMatrix), bias: paramOf(p.network, a.Bias, newDense),
 	}
 	if p.learns && p.pack > 1 {
@@ -78,5 +77,5 @@ func (a *affine) byWeights(s *scratch, dst, start block, left share, weights blo
 		a.byRoundedWeights(s, dst, start, left, weights, ahead)
 		return
 	}
-	fetching(a.product, dst, start, left.of.Sub(left.row, left.col, dst.Rows, weights.Rows), weights, ahead)
+	a.multiply(dst, start, operand{block: left.of.Sub(left.row, left.col, dst.Rows, weights.Rows)}, operand{block: weights}, ahead)
 }

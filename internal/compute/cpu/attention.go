@@ -71,8 +71,9 @@ type head struct {
 	*attention
 	*headScratch
 	index        int
-	start, keys  int // the text's tokens
-	row, queries int // the text's rows of the output
+	start, keys  int       // the text's tokens
+	row, queries int       // the text's rows of the output
+	ahead        []float32 // what is left to fetch of this head's share of the next text
 }
 
 func (a *attention) byHead(task func(h head)) phase {
@@ -81,8 +82,23 @@ func (a *attention) byHead(task func(h head)) phase {
 		h := head{attention: a, headScratch: &a.heads[thread], index: i % a.count}
 		h.start, h.keys = a.in.text(text)
 		h.row, h.queries = a.out.text(text)
+		if text+1 < a.size.Texts {
+			h.ahead = a.shareOf(text+1, h.index)
+		}
 		task(h)
 	}}
+}
+
+// shareOf is one of as many runs of a text's input as there are heads, or nil if the text would
+// not stay in cache. Fetching whole rows is far quicker than a head's own short runs of each.
+func (a *attention) shareOf(text, index int) []float32 {
+	const mostWords = 128 << 10
+	in := a.in.wide.Band(a.in.text(text))
+	words := in.Rows * in.Stride
+	if words > mostWords {
+		return nil
+	}
+	return in.Data[words*index/a.count : words*(index+1)/a.count]
 }
 
 func (a *attention) forward() []phase {
@@ -134,7 +150,9 @@ func (h *head) multiply(c, start, left block, right panels) {
 	}
 	for col := 0; col < right.cols; col += panelWidth {
 		cols := right.width(col)
-		h.Multiply(sums.Sub(0, col, c.Rows, cols), start.Sub(0, col, c.Rows, cols), left, right.band(col, 0, left.Cols), nil)
+		ahead := h.ahead[:min(len(h.ahead), kernel.Fetches(c.Rows, left.Cols))]
+		h.Multiply(sums.Sub(0, col, c.Rows, cols), start.Sub(0, col, c.Rows, cols), left, right.band(col, 0, left.Cols), ahead)
+		h.ahead = h.ahead[len(ahead):]
 	}
 	if c.Cols != right.cols {
 		kernel.CopyAny(c, sums)

@@ -141,25 +141,18 @@ func (a *affine) learn(s *scratch, r region) {
 	if a.holds {
 		grad, ahead = a.weight.held.band(r.output, r.input, r.inputs), nil
 	}
-	if a.rounded == nil {
-		a.sumOverRows(grad, start, r, ahead)
-	} else {
-		sums := s.spare.Sub(0, 0, grad.Rows, grad.Cols)
-		a.sumOverRows(sums, a.zeros, r, ahead)
-		a.Unscale(grad, start, sums, a.rounded.inputScales[r.input:], a.rounded.outputScales[r.output:])
+	var left, right operand
+	if a.rounded != nil {
+		left.scales, right.scales = a.rounded.inputScales[r.input:], a.rounded.outputScales[r.output:]
+	}
+	chunk := ceilDiv(a.depth(), ceilDiv(a.depth(), bandRows))
+	for k := 0; k < a.depth(); k += chunk {
+		depth := min(chunk, a.depth()-k)
+		left.block, right.block = a.flippedIn().Sub(r.input, k, r.inputs, depth), a.gradPanels().band(r.output, k, depth)
+		a.multiply(grad, start, left, right, ahead)
+		start, ahead = grad, nil
 	}
 	if !a.holds {
 		a.weight.update(s, r, grad)
-	}
-}
-
-// sumOverRows sets dst = start + a region of inᵀ·grad.
-func (a *affine) sumOverRows(dst, start block, r region, ahead [][]float32) {
-	left, right := a.flippedIn(), a.gradPanels()
-	chunk := ceilDiv(right.rows, ceilDiv(right.rows, bandRows))
-	for k := 0; k < right.rows; k += chunk {
-		depth := min(chunk, right.rows-k)
-		fetching(a.product, dst, start, left.Sub(r.input, k, r.inputs, depth), right.band(r.output, k, depth), ahead)
-		start, ahead = dst, nil
 	}
 }

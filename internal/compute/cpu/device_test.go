@@ -89,7 +89,7 @@ func TestWrongKernelsAreRefused(t *testing.T) {
 	best, err := choose(Options{})
 	must(t, err)
 	broken := *best.Set
-	broken.Name, broken.GELU = "broken", broken.Copy
+	broken.Name, broken.Softmax = "broken", func(block, float32) {}
 	if err := verify(mode{&broken, best.precision}); err == nil || !strings.Contains(err.Error(), "the logits") {
 		t.Errorf("verify = %v, want it to name the logits", err)
 	}

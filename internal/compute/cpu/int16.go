@@ -14,7 +14,6 @@ type roundedBuffers struct {
 type roundedScratch struct {
 	columns block // a panel of rounded weights, or of the input on its way to flippedIn
 	scales  []float32
-	sums    block // a product's result, in int32
 }
 
 func newRoundedBuffers(p *pass) *roundedBuffers {
@@ -25,7 +24,7 @@ func newRoundedBuffers(p *pass) *roundedBuffers {
 	}
 	for range p.pool.threads() {
 		columns := m.dense(pad(max(depthChunk, p.limit.Tokens+1)/2), panelWidth)
-		b.threads = append(b.threads, roundedScratch{columns: columns, scales: m.words(panelWidth), sums: m.dense(bandRows, panelWidth)})
+		b.threads = append(b.threads, roundedScratch{columns: columns, scales: m.words(panelWidth)})
 	}
 	return b
 }
@@ -45,10 +44,9 @@ func (a *affine) roundInput() phase {
 func (a *affine) byRoundedWeights(s *scratch, dst, start block, left share, weights block, ahead [][]float32) {
 	own := &a.rounded.threads[s.thread]
 	rows := a.rounded.rows.Reshaped(a.out.rows(), left.of.Cols/2).Sub(left.row, left.col/2, dst.Rows, weights.Rows/2)
-	columns, sums := own.columns.Sub(0, 0, rows.Cols, dst.Cols), own.sums.Sub(0, 0, dst.Rows, dst.Cols)
+	columns := own.columns.Sub(0, 0, rows.Cols, dst.Cols)
 	a.RoundColumns(columns, weights, own.scales)
-	fetching(a.product, sums, a.zeros, rows, columns, ahead)
-	a.Unscale(dst, start, sums, a.rounded.rowScales[left.row:], own.scales)
+	a.multiply(dst, start, operand{rows, a.rounded.rowScales[left.row:]}, operand{columns, own.scales}, ahead)
 }
 
 // roundColumns lays out the operands of the weights' gradient, with a task for each panel of each.

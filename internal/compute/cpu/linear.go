@@ -34,6 +34,10 @@ func (l *linear) forward() []phase {
 			sums = t.of(l.slope)
 		}
 		l.apply(s, sums, t)
+		if l.activation == compute.GELU && !l.learns && !l.out.readWide {
+			l.NarrowGELU(l.out.narrow(t.row, t.col, sums), sums)
+			return
+		}
 		l.activate(values, sums)
 		l.out.publish(t.row, t.col, values)
 	})

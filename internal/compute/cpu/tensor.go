@@ -101,8 +101,13 @@ func (p *pass) byText(task func(text int)) phase {
 // publish brings the operand up to date with values, which belong at (row, col).
 func (t *tensor) publish(row, col int, values block) {
 	if t.narrowed {
-		t.pass.Narrow(t.operand.Sub(row, col/2, values.Rows, values.Cols/2), values)
+		t.pass.Narrow(t.narrow(row, col, values), values)
 	}
+}
+
+// narrow is the part of a narrowed operand for values that belong at (row, col).
+func (t *tensor) narrow(row, col int, values block) block {
+	return t.operand.Sub(row, col/2, values.Rows, values.Cols/2)
 }
 
 // applyDropout drops from values, which are the tensor's rows from row on, or their gradient.

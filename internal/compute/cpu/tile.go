@@ -6,8 +6,8 @@ import (
 	"github.com/toxpipe/toxpipe/internal/compute/cpu/kernel"
 )
 
-// How products are cut up to fit the second-level cache. None of these affects results, except
-// depthChunk in int16, where each chunk of the weights has its own scales.
+// How products are cut up to fit the second-level cache. Only in int16 do these affect results: there
+// each chunk along the depth is scaled and added by itself.
 const (
 	bandRows    = 576 // the most rows of a product's result in one task
 	depthChunk  = 384 // the rows of a right operand that are in use at once
@@ -47,22 +47,35 @@ func bandHeight(rows, across, threads int) (best int) {
 	return best
 }
 
-// fetching sets c = start + left·right, and spreads the fetching of each of ahead over a share of
+// operand is one side of a product. In int16 it has a scale for each row on the left, and for each column on the right.
+type operand struct {
+	block
+	scales []float32
+}
+
+// multiply sets c = start + left·right, and spreads the fetching of each of ahead over a share of
 // the rows, so that memory works while the arithmetic does.
-func fetching(multiply product, c, start, left, right block, ahead [][]float32) {
+func (d *device) multiply(c, start block, left, right operand, ahead [][]float32) {
+	band := func(row, rows int, span []float32) {
+		if left.scales != nil {
+			d.MultiplyHalves(c.Band(row, rows), start.Band(row, rows), left.Band(row, rows), right.block, span, left.scales[row:], right.scales)
+		} else {
+			d.product(c.Band(row, rows), start.Band(row, rows), left.Band(row, rows), right.block, span)
+		}
+	}
 	total := 0
 	for _, span := range ahead {
 		total += len(span)
 	}
 	if total == 0 {
-		multiply(c, start, left, right, nil)
+		band(0, c.Rows, nil)
 		return
 	}
 	row, fetched := 0, 0
 	for _, span := range ahead {
 		fetched += len(span)
 		if rows := min(roundUp(c.Rows*fetched/total, kernel.TileRows), c.Rows) - row; rows > 0 {
-			multiply(c.Band(row, rows), start.Band(row, rows), left.Band(row, rows), right, span)
+			band(row, rows, span)
 			row += rows
 		}
 	}

@@ -131,6 +131,7 @@ func avx512Decay(w Block, factor float32)
 var bfloat16AVX512 = BFloat16{
 	MultiplyPairs: avx512MultiplyPairs,
 	Narrow:        avx512Narrow,
+	NarrowGELU:    avx512NarrowGELU,
 	Interleave:    avx512Interleave,
 	Split:         avx512Split,
 	Join:          avx512Join,
@@ -142,6 +143,9 @@ func avx512MultiplyPairs(c Block, start Block, a Block, b Block, ahead []float32
 
 //go:noescape
 func avx512Narrow(dst Block, src Block)
+
+//go:noescape
+func avx512NarrowGELU(dst Block, src Block)
 
 //go:noescape
 func avx512Interleave(dst Block, src Block)
@@ -159,7 +163,6 @@ var int16AVX2 = Int16{
 	RoundRows:      avx2RoundRows,
 	RoundColumns:   avx2RoundColumns,
 	MultiplyHalves: avx2MultiplyHalves,
-	Unscale:        avx2Unscale,
 }
 
 //go:noescape
@@ -169,16 +172,12 @@ func avx2RoundRows(dst Block, src Block, scales []float32)
 func avx2RoundColumns(dst Block, src Block, scales []float32)
 
 //go:noescape
-func avx2MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32)
-
-//go:noescape
-func avx2Unscale(dst Block, start Block, sums Block, rowScales []float32, colScales []float32)
+func avx2MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
 
 var int16AVX2VNNI = Int16{
 	RoundRows:      avx2vnniRoundRows,
 	RoundColumns:   avx2vnniRoundColumns,
 	MultiplyHalves: avx2vnniMultiplyHalves,
-	Unscale:        avx2vnniUnscale,
 }
 
 //go:noescape
@@ -188,16 +187,12 @@ func avx2vnniRoundRows(dst Block, src Block, scales []float32)
 func avx2vnniRoundColumns(dst Block, src Block, scales []float32)
 
 //go:noescape
-func avx2vnniMultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32)
-
-//go:noescape
-func avx2vnniUnscale(dst Block, start Block, sums Block, rowScales []float32, colScales []float32)
+func avx2vnniMultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
 
 var int16AVX512 = Int16{
 	RoundRows:      avx512RoundRows,
 	RoundColumns:   avx512RoundColumns,
 	MultiplyHalves: avx512MultiplyHalves,
-	Unscale:        avx512Unscale,
 }
 
 //go:noescape
@@ -207,10 +202,7 @@ func avx512RoundRows(dst Block, src Block, scales []float32)
 func avx512RoundColumns(dst Block, src Block, scales []float32)
 
 //go:noescape
-func avx512MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32)
-
-//go:noescape
-func avx512Unscale(dst Block, start Block, sums Block, rowScales []float32, colScales []float32)
+func avx512MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
 
 var int8AVX2 = Int8{
 	Peaks:         avx2Peaks,

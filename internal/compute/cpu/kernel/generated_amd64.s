@@ -927,17 +927,41 @@ TEXT ·avx2Normalize(SB), NOSPLIT, $0-272
 
 loop43:
 	VBROADCASTSS x00000000<>+0(SB), Y2
+	VBROADCASTSS x00000000<>+0(SB), Y3
+	VBROADCASTSS x00000000<>+0(SB), Y4
+	VBROADCASTSS x00000000<>+0(SB), Y5
 	MOVQ         $0x00000000, R8
-	CMPQ         R8, dst_Cols+32(FP)
+	MOVQ         dst_Cols+32(FP), R9
+	SUBQ         $0x18, R9
+	CMPQ         R8, R9
 	JGE          done46
 
 loop45:
 	VADDPS (CX)(R8*4), Y2, Y2
 	ADDQ   $0x00000008, R8
-	CMPQ   R8, dst_Cols+32(FP)
+	VADDPS (CX)(R8*4), Y3, Y3
+	ADDQ   $0x00000008, R8
+	VADDPS (CX)(R8*4), Y4, Y4
+	ADDQ   $0x00000008, R8
+	VADDPS (CX)(R8*4), Y5, Y5
+	ADDQ   $0x00000008, R8
+	CMPQ   R8, R9
 	JL     loop45
 
 done46:
+	CMPQ R8, dst_Cols+32(FP)
+	JGE  done48
+
+loop47:
+	VADDPS (CX)(R8*4), Y2, Y2
+	ADDQ   $0x00000008, R8
+	CMPQ   R8, dst_Cols+32(FP)
+	JL     loop47
+
+done48:
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VPERMILPS    $0x4e, Y2, Y3
@@ -946,19 +970,51 @@ done46:
 	VADDPS       Y3, Y2, Y2
 	VMULPS       Y0, Y2, Y2
 	VBROADCASTSS x00000000<>+0(SB), Y3
+	VBROADCASTSS x00000000<>+0(SB), Y4
+	VBROADCASTSS x00000000<>+0(SB), Y5
+	VBROADCASTSS x00000000<>+0(SB), Y6
 	MOVQ         $0x00000000, R8
-	CMPQ         R8, dst_Cols+32(FP)
-	JGE          done48
+	MOVQ         dst_Cols+32(FP), R9
+	SUBQ         $0x18, R9
+	CMPQ         R8, R9
+	JGE          done50
 
-loop47:
-	VMOVUPS      (CX)(R8*4), Y4
-	VFNMADD231PS (SI)(R8*4), Y2, Y4
-	VFMADD231PS  Y4, Y4, Y3
+loop49:
+	VMOVUPS      (CX)(R8*4), Y7
+	VFNMADD231PS (SI)(R8*4), Y2, Y7
+	VFMADD231PS  Y7, Y7, Y3
+	ADDQ         $0x00000008, R8
+	VMOVUPS      (CX)(R8*4), Y7
+	VFNMADD231PS (SI)(R8*4), Y2, Y7
+	VFMADD231PS  Y7, Y7, Y4
+	ADDQ         $0x00000008, R8
+	VMOVUPS      (CX)(R8*4), Y7
+	VFNMADD231PS (SI)(R8*4), Y2, Y7
+	VFMADD231PS  Y7, Y7, Y5
+	ADDQ         $0x00000008, R8
+	VMOVUPS      (CX)(R8*4), Y7
+	VFNMADD231PS (SI)(R8*4), Y2, Y7
+	VFMADD231PS  Y7, Y7, Y6
+	ADDQ         $0x00000008, R8
+	CMPQ         R8, R9
+	JL           loop49
+
+done50:
+	CMPQ R8, dst_Cols+32(FP)
+	JGE  done52
+
+loop51:
+	VMOVUPS      (CX)(R8*4), Y7
+	VFNMADD231PS (SI)(R8*4), Y2, Y7
+	VFMADD231PS  Y7, Y7, Y3
 	ADDQ         $0x00000008, R8
 	CMPQ         R8, dst_Cols+32(FP)
-	JL           loop47
+	JL           loop51
 
-done48:
+done52:
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y6, Y5, Y4
+	VADDPS       Y4, Y3, Y3
 	VPERM2F128   $0x01, Y3, Y3, Y4
 	VADDPS       Y4, Y3, Y3
 	VPERMILPS    $0x4e, Y3, Y4
@@ -974,9 +1030,9 @@ done48:
 	VMOVSS       X3, (R8)(DI*4)
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, dst_Cols+32(FP)
-	JGE          done50
+	JGE          done54
 
-loop49:
+loop53:
 	VMOVUPS      (CX)(R8*4), Y4
 	VFNMADD231PS (SI)(R8*4), Y2, Y4
 	VMULPS       Y3, Y4, Y4
@@ -986,9 +1042,9 @@ loop49:
 	VMOVUPS      Y5, (AX)(R8*4)
 	ADDQ         $0x00000008, R8
 	CMPQ         R8, dst_Cols+32(FP)
-	JL           loop49
+	JL           loop53
 
-done50:
+done54:
 	MOVQ dst_Stride+40(FP), R8
 	LEAQ (AX)(R8*4), AX
 	MOVQ z_Stride+88(FP), R8
@@ -1013,32 +1069,96 @@ TEXT ·avx2NormalizeBack(SB), NOSPLIT, $0-316
 	VBROADCASTSS share+312(FP), Y0
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, grad_Rows+24(FP)
-	JGE          done52
+	JGE          done56
 
-loop51:
+loop55:
 	VBROADCASTSS x00000000<>+0(SB), Y1
 	VBROADCASTSS x00000000<>+0(SB), Y2
+	VBROADCASTSS x00000000<>+0(SB), Y3
+	VBROADCASTSS x00000000<>+0(SB), Y4
+	VBROADCASTSS x00000000<>+0(SB), Y5
 	MOVQ         $0x00000000, R9
-	CMPQ         R9, grad_Cols+32(FP)
-	JGE          done54
+	MOVQ         grad_Cols+32(FP), R10
+	SUBQ         $0x18, R10
+	CMPQ         R9, R10
+	JGE          done58
 
-loop53:
-	VMOVUPS     (AX)(R9*4), Y3
-	VMOVUPS     (CX)(R9*4), Y4
-	VMOVUPS     (SI)(R9*4), Y5
-	VFMADD231PS Y4, Y3, Y5
-	VMOVUPS     Y5, (SI)(R9*4)
-	VADDPS      (DI)(R9*4), Y3, Y5
-	VMOVUPS     Y5, (DI)(R9*4)
-	VMULPS      (DX)(R9*4), Y3, Y3
-	VMOVUPS     Y3, (AX)(R9*4)
-	VADDPS      Y3, Y2, Y2
-	VFMADD231PS Y4, Y3, Y1
+loop57:
+	VMOVUPS     (AX)(R9*4), Y6
+	VMOVUPS     (CX)(R9*4), Y7
+	VMOVUPS     (SI)(R9*4), Y8
+	VFMADD231PS Y7, Y6, Y8
+	VMOVUPS     Y8, (SI)(R9*4)
+	VADDPS      (DI)(R9*4), Y6, Y8
+	VMOVUPS     Y8, (DI)(R9*4)
+	VMULPS      (DX)(R9*4), Y6, Y6
+	VMOVUPS     Y6, (AX)(R9*4)
+	VADDPS      Y6, Y2, Y2
+	VFMADD231PS Y7, Y6, Y1
+	ADDQ        $0x00000008, R9
+	VMOVUPS     (AX)(R9*4), Y6
+	VMOVUPS     (CX)(R9*4), Y7
+	VMOVUPS     (SI)(R9*4), Y8
+	VFMADD231PS Y7, Y6, Y8
+	VMOVUPS     Y8, (SI)(R9*4)
+	VADDPS      (DI)(R9*4), Y6, Y8
+	VMOVUPS     Y8, (DI)(R9*4)
+	VMULPS      (DX)(R9*4), Y6, Y6
+	VMOVUPS     Y6, (AX)(R9*4)
+	VADDPS      Y6, Y3, Y3
+	VFMADD231PS Y7, Y6, Y1
+	ADDQ        $0x00000008, R9
+	VMOVUPS     (AX)(R9*4), Y6
+	VMOVUPS     (CX)(R9*4), Y7
+	VMOVUPS     (SI)(R9*4), Y8
+	VFMADD231PS Y7, Y6, Y8
+	VMOVUPS     Y8, (SI)(R9*4)
+	VADDPS      (DI)(R9*4), Y6, Y8
+	VMOVUPS     Y8, (DI)(R9*4)
+	VMULPS      (DX)(R9*4), Y6, Y6
+	VMOVUPS     Y6, (AX)(R9*4)
+	VADDPS      Y6, Y4, Y4
+	VFMADD231PS Y7, Y6, Y1
+	ADDQ        $0x00000008, R9
+	VMOVUPS     (AX)(R9*4), Y6
+	VMOVUPS     (CX)(R9*4), Y7
+	VMOVUPS     (SI)(R9*4), Y8
+	VFMADD231PS Y7, Y6, Y8
+	VMOVUPS     Y8, (SI)(R9*4)
+	VADDPS      (DI)(R9*4), Y6, Y8
+	VMOVUPS     Y8, (DI)(R9*4)
+	VMULPS      (DX)(R9*4), Y6, Y6
+	VMOVUPS     Y6, (AX)(R9*4)
+	VADDPS      Y6, Y5, Y5
+	VFMADD231PS Y7, Y6, Y1
+	ADDQ        $0x00000008, R9
+	CMPQ        R9, R10
+	JL          loop57
+
+done58:
+	CMPQ R9, grad_Cols+32(FP)
+	JGE  done60
+
+loop59:
+	VMOVUPS     (AX)(R9*4), Y6
+	VMOVUPS     (CX)(R9*4), Y7
+	VMOVUPS     (SI)(R9*4), Y8
+	VFMADD231PS Y7, Y6, Y8
+	VMOVUPS     Y8, (SI)(R9*4)
+	VADDPS      (DI)(R9*4), Y6, Y8
+	VMOVUPS     Y8, (DI)(R9*4)
+	VMULPS      (DX)(R9*4), Y6, Y6
+	VMOVUPS     Y6, (AX)(R9*4)
+	VADDPS      Y6, Y2, Y2
+	VFMADD231PS Y7, Y6, Y1
 	ADDQ        $0x00000008, R9
 	CMPQ        R9, grad_Cols+32(FP)
-	JL          loop53
+	JL          loop59
 
-done54:
+done60:
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VPERMILPS    $0x4e, Y2, Y3
@@ -1057,9 +1177,9 @@ done54:
 	VBROADCASTSS (R9)(R8*4), Y3
 	MOVQ         $0x00000000, R9
 	CMPQ         R9, grad_Cols+32(FP)
-	JGE          done56
+	JGE          done62
 
-loop55:
+loop61:
 	VMOVUPS      (AX)(R9*4), Y4
 	VFNMADD231PS (BX)(R9*4), Y2, Y4
 	VFNMADD231PS (CX)(R9*4), Y1, Y4
@@ -1067,18 +1187,18 @@ loop55:
 	VMOVUPS      Y4, (AX)(R9*4)
 	ADDQ         $0x00000008, R9
 	CMPQ         R9, grad_Cols+32(FP)
-	JL           loop55
+	JL           loop61
 
-done56:
+done62:
 	MOVQ grad_Stride+40(FP), R9
 	LEAQ (AX)(R9*4), AX
 	MOVQ z_Stride+88(FP), R9
 	LEAQ (CX)(R9*4), CX
 	ADDQ $0x00000001, R8
 	CMPQ R8, grad_Rows+24(FP)
-	JL   loop51
+	JL   loop55
 
-done52:
+done56:
 	VZEROUPPER
 	RET
 
@@ -1091,21 +1211,21 @@ TEXT ·avx2Softmax(SB), NOSPLIT, $0-52
 	VMULPS       Y1, Y0, Y0
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, p_Rows+24(FP)
-	JGE          done58
+	JGE          done64
 
-loop57:
+loop63:
 	VBROADCASTSS xff800000<>+0(SB), Y1
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, p_Cols+32(FP)
-	JGE          done60
+	JGE          done66
 
-loop59:
+loop65:
 	VMAXPS (AX)(DX*4), Y1, Y1
 	ADDQ   $0x00000008, DX
 	CMPQ   DX, p_Cols+32(FP)
-	JL     loop59
+	JL     loop65
 
-done60:
+done66:
 	VPERM2F128   $0x01, Y1, Y1, Y2
 	VMAXPS       Y2, Y1, Y1
 	VPERMILPS    $0x4e, Y1, Y2
@@ -1114,44 +1234,168 @@ done60:
 	VMAXPS       Y2, Y1, Y1
 	VBROADCASTSS x3f800000<>+0(SB), Y2
 	VBROADCASTSS x00000000<>+0(SB), Y3
+	VBROADCASTSS x00000000<>+0(SB), Y4
+	VBROADCASTSS x00000000<>+0(SB), Y5
+	VBROADCASTSS x00000000<>+0(SB), Y6
 	MOVQ         $0x00000000, DX
-	CMPQ         DX, p_Cols+32(FP)
-	JGE          done62
+	MOVQ         p_Cols+32(FP), BX
+	SUBQ         $0x18, BX
+	CMPQ         DX, BX
+	JGE          done68
 
-loop61:
-	VMOVUPS      (AX)(DX*4), Y4
-	VSUBPS       Y1, Y4, Y4
-	VMULPS       Y0, Y4, Y4
-	VBROADCASTSS xc2900000<>+0(SB), Y5
-	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS x4b400000<>+0(SB), Y5
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y6, Y5
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS x39218489<>+0(SB), Y5
-	VBROADCASTSS x3aaec3ff<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS x3c1d955b<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS x3d635847<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS x3e75fdf0<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS x3f317218<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS x3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VPSLLD       $0x17, Y6, Y4
-	VPADDD       Y4, Y5, Y4
-	VMOVUPS      Y4, (AX)(DX*4)
-	VADDPS       Y4, Y3, Y3
+loop67:
+	VMOVUPS      (AX)(DX*4), Y7
+	VSUBPS       Y1, Y7, Y7
+	VMULPS       Y0, Y7, Y7
+	VBROADCASTSS xc2900000<>+0(SB), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS x4b400000<>+0(SB), Y8
+	VADDPS       Y8, Y7, Y9
+	VSUBPS       Y8, Y9, Y8
+	VSUBPS       Y8, Y7, Y7
+	VBROADCASTSS x39218489<>+0(SB), Y8
+	VBROADCASTSS x3aaec3ff<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3c1d955b<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3d635847<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3e75fdf0<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3f317218<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3f800000<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VPSLLD       $0x17, Y9, Y7
+	VPADDD       Y7, Y8, Y7
+	VMOVUPS      Y7, (AX)(DX*4)
+	VADDPS       Y7, Y3, Y3
+	ADDQ         $0x00000008, DX
+	VMOVUPS      (AX)(DX*4), Y7
+	VSUBPS       Y1, Y7, Y7
+	VMULPS       Y0, Y7, Y7
+	VBROADCASTSS xc2900000<>+0(SB), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS x4b400000<>+0(SB), Y8
+	VADDPS       Y8, Y7, Y9
+	VSUBPS       Y8, Y9, Y8
+	VSUBPS       Y8, Y7, Y7
+	VBROADCASTSS x39218489<>+0(SB), Y8
+	VBROADCASTSS x3aaec3ff<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3c1d955b<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3d635847<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3e75fdf0<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3f317218<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3f800000<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VPSLLD       $0x17, Y9, Y7
+	VPADDD       Y7, Y8, Y7
+	VMOVUPS      Y7, (AX)(DX*4)
+	VADDPS       Y7, Y4, Y4
+	ADDQ         $0x00000008, DX
+	VMOVUPS      (AX)(DX*4), Y7
+	VSUBPS       Y1, Y7, Y7
+	VMULPS       Y0, Y7, Y7
+	VBROADCASTSS xc2900000<>+0(SB), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS x4b400000<>+0(SB), Y8
+	VADDPS       Y8, Y7, Y9
+	VSUBPS       Y8, Y9, Y8
+	VSUBPS       Y8, Y7, Y7
+	VBROADCASTSS x39218489<>+0(SB), Y8
+	VBROADCASTSS x3aaec3ff<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3c1d955b<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3d635847<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3e75fdf0<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3f317218<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3f800000<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VPSLLD       $0x17, Y9, Y7
+	VPADDD       Y7, Y8, Y7
+	VMOVUPS      Y7, (AX)(DX*4)
+	VADDPS       Y7, Y5, Y5
+	ADDQ         $0x00000008, DX
+	VMOVUPS      (AX)(DX*4), Y7
+	VSUBPS       Y1, Y7, Y7
+	VMULPS       Y0, Y7, Y7
+	VBROADCASTSS xc2900000<>+0(SB), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS x4b400000<>+0(SB), Y8
+	VADDPS       Y8, Y7, Y9
+	VSUBPS       Y8, Y9, Y8
+	VSUBPS       Y8, Y7, Y7
+	VBROADCASTSS x39218489<>+0(SB), Y8
+	VBROADCASTSS x3aaec3ff<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3c1d955b<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3d635847<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3e75fdf0<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3f317218<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3f800000<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VPSLLD       $0x17, Y9, Y7
+	VPADDD       Y7, Y8, Y7
+	VMOVUPS      Y7, (AX)(DX*4)
+	VADDPS       Y7, Y6, Y6
+	ADDQ         $0x00000008, DX
+	CMPQ         DX, BX
+	JL           loop67
+
+done68:
+	CMPQ DX, p_Cols+32(FP)
+	JGE  done70
+
+loop69:
+	VMOVUPS      (AX)(DX*4), Y7
+	VSUBPS       Y1, Y7, Y7
+	VMULPS       Y0, Y7, Y7
+	VBROADCASTSS xc2900000<>+0(SB), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS x4b400000<>+0(SB), Y8
+	VADDPS       Y8, Y7, Y9
+	VSUBPS       Y8, Y9, Y8
+	VSUBPS       Y8, Y7, Y7
+	VBROADCASTSS x39218489<>+0(SB), Y8
+	VBROADCASTSS x3aaec3ff<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3c1d955b<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3d635847<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3e75fdf0<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3f317218<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VBROADCASTSS x3f800000<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y8
+	VPSLLD       $0x17, Y9, Y7
+	VPADDD       Y7, Y8, Y7
+	VMOVUPS      Y7, (AX)(DX*4)
+	VADDPS       Y7, Y3, Y3
 	ADDQ         $0x00000008, DX
 	CMPQ         DX, p_Cols+32(FP)
-	JL           loop61
+	JL           loop69
 
-done62:
-	VPERM2F128 $0x01, Y3, Y3, Y1
-	VADDPS     Y1, Y3, Y1
+done70:
+	VADDPS     Y4, Y3, Y1
+	VADDPS     Y6, Y5, Y3
+	VADDPS     Y3, Y1, Y1
+	VPERM2F128 $0x01, Y1, Y1, Y3
+	VADDPS     Y3, Y1, Y1
 	VPERMILPS  $0x4e, Y1, Y3
 	VADDPS     Y3, Y1, Y1
 	VPERMILPS  $0xb1, Y1, Y3
@@ -1159,23 +1403,23 @@ done62:
 	VDIVPS     Y1, Y2, Y1
 	MOVQ       $0x00000000, DX
 	CMPQ       DX, p_Cols+32(FP)
-	JGE        done64
+	JGE        done72
 
-loop63:
+loop71:
 	VMULPS  (AX)(DX*4), Y1, Y2
 	VMOVUPS Y2, (AX)(DX*4)
 	ADDQ    $0x00000008, DX
 	CMPQ    DX, p_Cols+32(FP)
-	JL      loop63
+	JL      loop71
 
-done64:
+done72:
 	MOVQ p_Stride+40(FP), DX
 	LEAQ (AX)(DX*4), AX
 	ADDQ $0x00000001, CX
 	CMPQ CX, p_Rows+24(FP)
-	JL   loop57
+	JL   loop63
 
-done58:
+done64:
 	VZEROUPPER
 	RET
 
@@ -1194,22 +1438,50 @@ TEXT ·avx2SoftmaxBack(SB), NOSPLIT, $0-148
 	VBROADCASTSS scale+144(FP), Y0
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, grad_Rows+24(FP)
-	JGE          done66
+	JGE          done74
 
-loop65:
+loop73:
 	VBROADCASTSS x00000000<>+0(SB), Y1
+	VBROADCASTSS x00000000<>+0(SB), Y2
+	VBROADCASTSS x00000000<>+0(SB), Y3
+	VBROADCASTSS x00000000<>+0(SB), Y4
 	MOVQ         $0x00000000, SI
-	CMPQ         SI, grad_Cols+32(FP)
-	JGE          done68
+	MOVQ         grad_Cols+32(FP), DI
+	SUBQ         $0x18, DI
+	CMPQ         SI, DI
+	JGE          done76
 
-loop67:
-	VMOVUPS     (AX)(SI*4), Y2
-	VFMADD231PS (DX)(SI*4), Y2, Y1
+loop75:
+	VMOVUPS     (AX)(SI*4), Y5
+	VFMADD231PS (DX)(SI*4), Y5, Y1
+	ADDQ        $0x00000008, SI
+	VMOVUPS     (AX)(SI*4), Y5
+	VFMADD231PS (DX)(SI*4), Y5, Y2
+	ADDQ        $0x00000008, SI
+	VMOVUPS     (AX)(SI*4), Y5
+	VFMADD231PS (DX)(SI*4), Y5, Y3
+	ADDQ        $0x00000008, SI
+	VMOVUPS     (AX)(SI*4), Y5
+	VFMADD231PS (DX)(SI*4), Y5, Y4
+	ADDQ        $0x00000008, SI
+	CMPQ        SI, DI
+	JL          loop75
+
+done76:
+	CMPQ SI, grad_Cols+32(FP)
+	JGE  done78
+
+loop77:
+	VMOVUPS     (AX)(SI*4), Y5
+	VFMADD231PS (DX)(SI*4), Y5, Y1
 	ADDQ        $0x00000008, SI
 	CMPQ        SI, grad_Cols+32(FP)
-	JL          loop67
+	JL          loop77
 
-done68:
+done78:
+	VADDPS     Y2, Y1, Y1
+	VADDPS     Y4, Y3, Y2
+	VADDPS     Y2, Y1, Y1
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VADDPS     Y2, Y1, Y1
 	VPERMILPS  $0x4e, Y1, Y2
@@ -1218,9 +1490,9 @@ done68:
 	VADDPS     Y2, Y1, Y1
 	MOVQ       $0x00000000, SI
 	CMPQ       SI, grad_Cols+32(FP)
-	JGE        done70
+	JGE        done80
 
-loop69:
+loop79:
 	VMOVUPS      (AX)(SI*4), Y2
 	VMULPS       (DX)(SI*4), Y2, Y2
 	VFNMADD231PS (CX)(SI*4), Y1, Y2
@@ -1228,9 +1500,9 @@ loop69:
 	VMOVUPS      Y2, (AX)(SI*4)
 	ADDQ         $0x00000008, SI
 	CMPQ         SI, grad_Cols+32(FP)
-	JL           loop69
+	JL           loop79
 
-done70:
+done80:
 	MOVQ grad_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ p_Stride+88(FP), SI
@@ -1239,9 +1511,9 @@ done70:
 	LEAQ (DX)(SI*4), DX
 	ADDQ $0x00000001, BX
 	CMPQ BX, grad_Rows+24(FP)
-	JL   loop65
+	JL   loop73
 
-done66:
+done74:
 	VZEROUPPER
 	RET
 
@@ -1267,14 +1539,14 @@ TEXT ·avx2AdamW(SB), NOSPLIT, $8-224
 	MOVQ         g_Data_base+144(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         SI, w_Rows+24(FP)
-	JGE          done72
+	JGE          done82
 
-loop71:
+loop81:
 	MOVQ $0x00000000, DI
 	CMPQ DI, w_Cols+32(FP)
-	JGE  done74
+	JGE  done84
 
-loop73:
+loop83:
 	VMOVUPS      (BX)(DI*4), Y8
 	VMULPS       (CX)(DI*4), Y1, Y9
 	VMULPS       (DX)(DI*4), Y3, Y10
@@ -1291,9 +1563,9 @@ loop73:
 	VMOVUPS      Y10, (AX)(DI*4)
 	ADDQ         $0x00000008, DI
 	CMPQ         DI, w_Cols+32(FP)
-	JL           loop73
+	JL           loop83
 
-done74:
+done84:
 	MOVQ w_Stride+40(FP), DI
 	LEAQ (AX)(DI*4), AX
 	MOVQ m_Stride+88(FP), DI
@@ -1304,9 +1576,9 @@ done74:
 	LEAQ (BX)(DI*4), BX
 	ADDQ $0x00000001, SI
 	CMPQ SI, w_Rows+24(FP)
-	JL   loop71
+	JL   loop81
 
-done72:
+done82:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -1323,28 +1595,28 @@ TEXT ·avx2Decay(SB), NOSPLIT, $8-52
 	MOVQ         w_Data_base+0(FP), AX
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, w_Rows+24(FP)
-	JGE          done76
+	JGE          done86
 
-loop75:
+loop85:
 	MOVQ $0x00000000, DX
 	CMPQ DX, w_Cols+32(FP)
-	JGE  done78
+	JGE  done88
 
-loop77:
+loop87:
 	VMULPS  (AX)(DX*4), Y0, Y1
 	VMOVUPS Y1, (AX)(DX*4)
 	ADDQ    $0x00000008, DX
 	CMPQ    DX, w_Cols+32(FP)
-	JL      loop77
+	JL      loop87
 
-done78:
+done88:
 	MOVQ w_Stride+40(FP), DX
 	LEAQ (AX)(DX*4), AX
 	ADDQ $0x00000001, CX
 	CMPQ CX, w_Rows+24(FP)
-	JL   loop75
+	JL   loop85
 
-done76:
+done86:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -1368,17 +1640,17 @@ TEXT ·avx512Multiply(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000040
-	JL      narrower80
+	JL      narrower90
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done82
+	JGE     done92
 
-loop81:
+loop91:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done84
+	JGE  done94
 
-loop83:
+loop93:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -1505,9 +1777,9 @@ loop83:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done86
+	JGE     done96
 
-loop85:
+loop95:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -1651,13 +1923,13 @@ loop85:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop85
+	JL           loop95
 
-done86:
+done96:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done88
+	JGE  done98
 
-loop87:
+loop97:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -1695,9 +1967,9 @@ loop87:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop87
+	JL           loop97
 
-done88:
+done98:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -1772,29 +2044,29 @@ done88:
 	VMOVUPS Z23, 192(SI)(DX*4)
 	ADDQ    $0x00000040, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop83
+	JL      loop93
 
-done84:
+done94:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop81
+	JL   loop91
 
-done82:
-	JMP done79
+done92:
+	JMP done89
 
-narrower80:
+narrower90:
 	CMPQ c_Cols+32(FP), $0x00000030
-	JL   narrower89
+	JL   narrower99
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done91
+	JGE  done101
 
-loop90:
+loop100:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done93
+	JGE  done103
 
-loop92:
+loop102:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -1915,9 +2187,9 @@ loop92:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done95
+	JGE     done105
 
-loop94:
+loop104:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -2033,13 +2305,13 @@ loop94:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop94
+	JL           loop104
 
-done95:
+done105:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done97
+	JGE  done107
 
-loop96:
+loop106:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -2070,9 +2342,9 @@ loop96:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop96
+	JL           loop106
 
-done97:
+done107:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -2141,29 +2413,29 @@ done97:
 	VMOVUPS Z17, 128(SI)(DX*4)
 	ADDQ    $0x00000030, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop92
+	JL      loop102
 
-done93:
+done103:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop90
+	JL   loop100
 
-done91:
-	JMP done79
+done101:
+	JMP done89
 
-narrower89:
+narrower99:
 	CMPQ c_Cols+32(FP), $0x00000020
-	JL   narrower98
+	JL   narrower108
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done100
+	JGE  done110
 
-loop99:
+loop109:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done102
+	JGE  done112
 
-loop101:
+loop111:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -2278,9 +2550,9 @@ loop101:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done104
+	JGE     done114
 
-loop103:
+loop113:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -2368,13 +2640,13 @@ loop103:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop103
+	JL           loop113
 
-done104:
+done114:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done106
+	JGE  done116
 
-loop105:
+loop115:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -2398,9 +2670,9 @@ loop105:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop105
+	JL           loop115
 
-done106:
+done116:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -2463,29 +2735,29 @@ done106:
 	VMOVUPS Z11, 64(SI)(DX*4)
 	ADDQ    $0x00000020, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop101
+	JL      loop111
 
-done102:
+done112:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop99
+	JL   loop109
 
-done100:
-	JMP done79
+done110:
+	JMP done89
 
-narrower98:
+narrower108:
 	CMPQ c_Cols+32(FP), $0x00000010
-	JL   narrower107
+	JL   narrower117
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done109
+	JGE  done119
 
-loop108:
+loop118:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done111
+	JGE  done121
 
-loop110:
+loop120:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -2594,9 +2866,9 @@ loop110:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done113
+	JGE     done123
 
-loop112:
+loop122:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VFMADD231PS  Z6, Z7, Z0
@@ -2656,13 +2928,13 @@ loop112:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop112
+	JL           loop122
 
-done113:
+done123:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done115
+	JGE  done125
 
-loop114:
+loop124:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VFMADD231PS  Z6, Z7, Z0
@@ -2679,9 +2951,9 @@ loop114:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop114
+	JL           loop124
 
-done115:
+done125:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -2738,18 +3010,18 @@ done115:
 	VMOVUPS Z5, (SI)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop110
+	JL      loop120
 
-done111:
+done121:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop108
+	JL   loop118
 
-done109:
-	JMP done79
+done119:
+	JMP done89
 
-narrower107:
-done79:
+narrower117:
+done89:
 	VZEROUPPER
 	RET
 
@@ -2765,16 +3037,16 @@ TEXT ·avx512Transpose(SB), NOSPLIT, $0-96
 	MOVQ src_Data_base+48(FP), SI
 	MOVQ $0x00000000, DI
 	CMPQ DI, src_Rows+72(FP)
-	JGE  done117
+	JGE  done127
 
-loop116:
+loop126:
 	MOVQ dst_Data_base+0(FP), R8
 	LEAQ (R8)(DI*4), R8
 	MOVQ $0x00000000, R9
 	CMPQ R9, src_Cols+80(FP)
-	JGE  done119
+	JGE  done129
 
-loop118:
+loop128:
 	LEAQ         (SI)(R9*4), R10
 	VMOVUPS      (R10), X0
 	VMOVUPS      (R10)(AX*1), X1
@@ -2811,17 +3083,17 @@ loop118:
 	LEAQ         (R8)(DX*4), R8
 	ADDQ         $0x00000004, R9
 	CMPQ         R9, src_Cols+80(FP)
-	JL           loop118
+	JL           loop128
 
-done119:
+done129:
 	MOVQ   src_Stride+88(FP), R8
 	IMUL3Q $0x00000010, R8, R8
 	LEAQ   (SI)(R8*4), SI
 	ADDQ   $0x00000010, DI
 	CMPQ   DI, src_Rows+72(FP)
-	JL     loop116
+	JL     loop126
 
-done117:
+done127:
 	VZEROUPPER
 	RET
 
@@ -2832,30 +3104,30 @@ TEXT ·avx512Copy(SB), NOSPLIT, $0-96
 	MOVQ src_Data_base+48(FP), CX
 	MOVQ $0x00000000, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JGE  done121
+	JGE  done131
 
-loop120:
+loop130:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done123
+	JGE  done133
 
-loop122:
+loop132:
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $0x00000010, BX
 	CMPQ    BX, dst_Cols+32(FP)
-	JL      loop122
+	JL      loop132
 
-done123:
+done133:
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JL   loop120
+	JL   loop130
 
-done121:
+done131:
 	VZEROUPPER
 	RET
 
@@ -2867,22 +3139,22 @@ TEXT ·avx512Add(SB), NOSPLIT, $0-144
 	MOVQ b_Data_base+96(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JGE  done125
+	JGE  done135
 
-loop124:
+loop134:
 	MOVQ $0x00000000, SI
 	CMPQ SI, dst_Cols+32(FP)
-	JGE  done127
+	JGE  done137
 
-loop126:
+loop136:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $0x00000010, SI
 	CMPQ    SI, dst_Cols+32(FP)
-	JL      loop126
+	JL      loop136
 
-done127:
+done137:
 	MOVQ dst_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ a_Stride+88(FP), SI
@@ -2891,9 +3163,9 @@ done127:
 	LEAQ (DX)(SI*4), DX
 	ADDQ $0x00000001, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JL   loop124
+	JL   loop134
 
-done125:
+done135:
 	VZEROUPPER
 	RET
 
@@ -2905,22 +3177,22 @@ TEXT ·avx512Times(SB), NOSPLIT, $0-144
 	MOVQ b_Data_base+96(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JGE  done129
+	JGE  done139
 
-loop128:
+loop138:
 	MOVQ $0x00000000, SI
 	CMPQ SI, dst_Cols+32(FP)
-	JGE  done131
+	JGE  done141
 
-loop130:
+loop140:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $0x00000010, SI
 	CMPQ    SI, dst_Cols+32(FP)
-	JL      loop130
+	JL      loop140
 
-done131:
+done141:
 	MOVQ dst_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ a_Stride+88(FP), SI
@@ -2929,9 +3201,9 @@ done131:
 	LEAQ (DX)(SI*4), DX
 	ADDQ $0x00000001, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JL   loop128
+	JL   loop138
 
-done129:
+done139:
 	VZEROUPPER
 	RET
 
@@ -2947,15 +3219,15 @@ TEXT ·avx512Dropout(SB), NOSPLIT, $0-112
 	MOVQ         src_Data_base+48(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, dst_Rows+24(FP)
-	JGE          done133
+	JGE          done143
 
-loop132:
+loop142:
 	VMOVUPS Z3, Z4
 	MOVQ    $0x00000000, BX
 	CMPQ    BX, dst_Cols+32(FP)
-	JGE     done135
+	JGE     done145
 
-loop134:
+loop144:
 	VMULPS       (CX)(BX*4), Z2, Z5
 	VPSRLD       $0x10, Z4, Z6
 	VXORPS       Z6, Z4, Z6
@@ -2974,9 +3246,9 @@ loop134:
 	VPADDD       Z5, Z4, Z4
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, dst_Cols+32(FP)
-	JL           loop134
+	JL           loop144
 
-done135:
+done145:
 	VPADDD Z0, Z3, Z3
 	MOVQ   dst_Stride+40(FP), BX
 	LEAQ   (AX)(BX*4), AX
@@ -2984,9 +3256,9 @@ done135:
 	LEAQ   (CX)(BX*4), CX
 	ADDQ   $0x00000001, DX
 	CMPQ   DX, dst_Rows+24(FP)
-	JL     loop132
+	JL     loop142
 
-done133:
+done143:
 	VZEROUPPER
 	RET
 
@@ -3000,14 +3272,14 @@ TEXT ·avx512GELU(SB), NOSPLIT, $0-96
 	MOVQ src_Data_base+48(FP), CX
 	MOVQ $0x00000000, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JGE  done137
+	JGE  done147
 
-loop136:
+loop146:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done139
+	JGE  done149
 
-loop138:
+loop148:
 	VMOVUPS      (CX)(BX*4), Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -3057,18 +3329,18 @@ loop138:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, dst_Cols+32(FP)
-	JL           loop138
+	JL           loop148
 
-done139:
+done149:
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JL   loop136
+	JL   loop146
 
-done137:
+done147:
 	VZEROUPPER
 	RET
 
@@ -3080,14 +3352,14 @@ TEXT ·avx512GELUSlope(SB), NOSPLIT, $0-144
 	MOVQ src_Data_base+96(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JGE  done141
+	JGE  done151
 
-loop140:
+loop150:
 	MOVQ $0x00000000, SI
 	CMPQ SI, dst_Cols+32(FP)
-	JGE  done143
+	JGE  done153
 
-loop142:
+loop152:
 	VMOVUPS      (DX)(SI*4), Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -3148,9 +3420,9 @@ loop142:
 	VMOVUPS      Z0, (CX)(SI*4)
 	ADDQ         $0x00000010, SI
 	CMPQ         SI, dst_Cols+32(FP)
-	JL           loop142
+	JL           loop152
 
-done143:
+done153:
 	MOVQ dst_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ slope_Stride+88(FP), SI
@@ -3159,9 +3431,9 @@ done143:
 	LEAQ (DX)(SI*4), DX
 	ADDQ $0x00000001, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JL   loop140
+	JL   loop150
 
-done141:
+done151:
 	VZEROUPPER
 	RET
 
@@ -3173,14 +3445,14 @@ TEXT ·avx512TanhSlope(SB), NOSPLIT, $0-144
 	MOVQ src_Data_base+96(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JGE  done145
+	JGE  done155
 
-loop144:
+loop154:
 	MOVQ $0x00000000, SI
 	CMPQ SI, dst_Cols+32(FP)
-	JGE  done147
+	JGE  done157
 
-loop146:
+loop156:
 	VMOVUPS      (DX)(SI*4), Z0
 	VBROADCASTSS x3f800000<>+0(SB), Z1
 	VBROADCASTSS x80000000<>+0(SB), Z2
@@ -3220,9 +3492,9 @@ loop146:
 	VMOVUPS      Z1, (CX)(SI*4)
 	ADDQ         $0x00000010, SI
 	CMPQ         SI, dst_Cols+32(FP)
-	JL           loop146
+	JL           loop156
 
-done147:
+done157:
 	MOVQ dst_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ slope_Stride+88(FP), SI
@@ -3231,9 +3503,9 @@ done147:
 	LEAQ (DX)(SI*4), DX
 	ADDQ $0x00000001, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JL   loop144
+	JL   loop154
 
-done145:
+done155:
 	VZEROUPPER
 	RET
 
@@ -3249,21 +3521,45 @@ TEXT ·avx512Normalize(SB), NOSPLIT, $0-272
 	VBROADCASTSS epsilon+268(FP), Z1
 	MOVQ         $0x00000000, DI
 	CMPQ         DI, dst_Rows+24(FP)
-	JGE          done149
+	JGE          done159
 
-loop148:
+loop158:
 	VBROADCASTSS x00000000<>+0(SB), Z2
+	VBROADCASTSS x00000000<>+0(SB), Z3
+	VBROADCASTSS x00000000<>+0(SB), Z4
+	VBROADCASTSS x00000000<>+0(SB), Z5
 	MOVQ         $0x00000000, R8
-	CMPQ         R8, dst_Cols+32(FP)
-	JGE          done151
+	MOVQ         dst_Cols+32(FP), R9
+	SUBQ         $0x30, R9
+	CMPQ         R8, R9
+	JGE          done161
 
-loop150:
+loop160:
+	VADDPS (CX)(R8*4), Z2, Z2
+	ADDQ   $0x00000010, R8
+	VADDPS (CX)(R8*4), Z3, Z3
+	ADDQ   $0x00000010, R8
+	VADDPS (CX)(R8*4), Z4, Z4
+	ADDQ   $0x00000010, R8
+	VADDPS (CX)(R8*4), Z5, Z5
+	ADDQ   $0x00000010, R8
+	CMPQ   R8, R9
+	JL     loop160
+
+done161:
+	CMPQ R8, dst_Cols+32(FP)
+	JGE  done163
+
+loop162:
 	VADDPS (CX)(R8*4), Z2, Z2
 	ADDQ   $0x00000010, R8
 	CMPQ   R8, dst_Cols+32(FP)
-	JL     loop150
+	JL     loop162
 
-done151:
+done163:
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z5, Z4, Z3
+	VADDPS       Z3, Z2, Z2
 	VSHUFF32X4   $0x4e, Z2, Z2, Z3
 	VADDPS       Z3, Z2, Z2
 	VSHUFF32X4   $0xb1, Z2, Z2, Z3
@@ -3274,19 +3570,51 @@ done151:
 	VADDPS       Z3, Z2, Z2
 	VMULPS       Z0, Z2, Z2
 	VBROADCASTSS x00000000<>+0(SB), Z3
+	VBROADCASTSS x00000000<>+0(SB), Z4
+	VBROADCASTSS x00000000<>+0(SB), Z5
+	VBROADCASTSS x00000000<>+0(SB), Z6
 	MOVQ         $0x00000000, R8
-	CMPQ         R8, dst_Cols+32(FP)
-	JGE          done153
+	MOVQ         dst_Cols+32(FP), R9
+	SUBQ         $0x30, R9
+	CMPQ         R8, R9
+	JGE          done165
 
-loop152:
-	VMOVUPS      (CX)(R8*4), Z4
-	VFNMADD231PS (SI)(R8*4), Z2, Z4
-	VFMADD231PS  Z4, Z4, Z3
+loop164:
+	VMOVUPS      (CX)(R8*4), Z7
+	VFNMADD231PS (SI)(R8*4), Z2, Z7
+	VFMADD231PS  Z7, Z7, Z3
+	ADDQ         $0x00000010, R8
+	VMOVUPS      (CX)(R8*4), Z7
+	VFNMADD231PS (SI)(R8*4), Z2, Z7
+	VFMADD231PS  Z7, Z7, Z4
+	ADDQ         $0x00000010, R8
+	VMOVUPS      (CX)(R8*4), Z7
+	VFNMADD231PS (SI)(R8*4), Z2, Z7
+	VFMADD231PS  Z7, Z7, Z5
+	ADDQ         $0x00000010, R8
+	VMOVUPS      (CX)(R8*4), Z7
+	VFNMADD231PS (SI)(R8*4), Z2, Z7
+	VFMADD231PS  Z7, Z7, Z6
+	ADDQ         $0x00000010, R8
+	CMPQ         R8, R9
+	JL           loop164
+
+done165:
+	CMPQ R8, dst_Cols+32(FP)
+	JGE  done167
+
+loop166:
+	VMOVUPS      (CX)(R8*4), Z7
+	VFNMADD231PS (SI)(R8*4), Z2, Z7
+	VFMADD231PS  Z7, Z7, Z3
 	ADDQ         $0x00000010, R8
 	CMPQ         R8, dst_Cols+32(FP)
-	JL           loop152
+	JL           loop166
 
-done153:
+done167:
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z6, Z5, Z4
+	VADDPS       Z4, Z3, Z3
 	VSHUFF32X4   $0x4e, Z3, Z3, Z4
 	VADDPS       Z4, Z3, Z3
 	VSHUFF32X4   $0xb1, Z3, Z3, Z4
@@ -3304,9 +3632,9 @@ done153:
 	VMOVSS       X3, (R8)(DI*4)
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, dst_Cols+32(FP)
-	JGE          done155
+	JGE          done169
 
-loop154:
+loop168:
 	VMOVUPS      (CX)(R8*4), Z4
 	VFNMADD231PS (SI)(R8*4), Z2, Z4
 	VMULPS       Z3, Z4, Z4
@@ -3316,18 +3644,18 @@ loop154:
 	VMOVUPS      Z5, (AX)(R8*4)
 	ADDQ         $0x00000010, R8
 	CMPQ         R8, dst_Cols+32(FP)
-	JL           loop154
+	JL           loop168
 
-done155:
+done169:
 	MOVQ dst_Stride+40(FP), R8
 	LEAQ (AX)(R8*4), AX
 	MOVQ z_Stride+88(FP), R8
 	LEAQ (CX)(R8*4), CX
 	ADDQ $0x00000001, DI
 	CMPQ DI, dst_Rows+24(FP)
-	JL   loop148
+	JL   loop158
 
-done149:
+done159:
 	VZEROUPPER
 	RET
 
@@ -3343,32 +3671,96 @@ TEXT ·avx512NormalizeBack(SB), NOSPLIT, $0-316
 	VBROADCASTSS share+312(FP), Z0
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, grad_Rows+24(FP)
-	JGE          done157
+	JGE          done171
 
-loop156:
+loop170:
 	VBROADCASTSS x00000000<>+0(SB), Z1
 	VBROADCASTSS x00000000<>+0(SB), Z2
+	VBROADCASTSS x00000000<>+0(SB), Z3
+	VBROADCASTSS x00000000<>+0(SB), Z4
+	VBROADCASTSS x00000000<>+0(SB), Z5
 	MOVQ         $0x00000000, R9
-	CMPQ         R9, grad_Cols+32(FP)
-	JGE          done159
+	MOVQ         grad_Cols+32(FP), R10
+	SUBQ         $0x30, R10
+	CMPQ         R9, R10
+	JGE          done173
 
-loop158:
-	VMOVUPS     (AX)(R9*4), Z3
-	VMOVUPS     (CX)(R9*4), Z4
-	VMOVUPS     (SI)(R9*4), Z5
-	VFMADD231PS Z4, Z3, Z5
-	VMOVUPS     Z5, (SI)(R9*4)
-	VADDPS      (DI)(R9*4), Z3, Z5
-	VMOVUPS     Z5, (DI)(R9*4)
-	VMULPS      (DX)(R9*4), Z3, Z3
-	VMOVUPS     Z3, (AX)(R9*4)
-	VADDPS      Z3, Z2, Z2
-	VFMADD231PS Z4, Z3, Z1
+loop172:
+	VMOVUPS     (AX)(R9*4), Z6
+	VMOVUPS     (CX)(R9*4), Z7
+	VMOVUPS     (SI)(R9*4), Z8
+	VFMADD231PS Z7, Z6, Z8
+	VMOVUPS     Z8, (SI)(R9*4)
+	VADDPS      (DI)(R9*4), Z6, Z8
+	VMOVUPS     Z8, (DI)(R9*4)
+	VMULPS      (DX)(R9*4), Z6, Z6
+	VMOVUPS     Z6, (AX)(R9*4)
+	VADDPS      Z6, Z2, Z2
+	VFMADD231PS Z7, Z6, Z1
+	ADDQ        $0x00000010, R9
+	VMOVUPS     (AX)(R9*4), Z6
+	VMOVUPS     (CX)(R9*4), Z7
+	VMOVUPS     (SI)(R9*4), Z8
+	VFMADD231PS Z7, Z6, Z8
+	VMOVUPS     Z8, (SI)(R9*4)
+	VADDPS      (DI)(R9*4), Z6, Z8
+	VMOVUPS     Z8, (DI)(R9*4)
+	VMULPS      (DX)(R9*4), Z6, Z6
+	VMOVUPS     Z6, (AX)(R9*4)
+	VADDPS      Z6, Z3, Z3
+	VFMADD231PS Z7, Z6, Z1
+	ADDQ        $0x00000010, R9
+	VMOVUPS     (AX)(R9*4), Z6
+	VMOVUPS     (CX)(R9*4), Z7
+	VMOVUPS     (SI)(R9*4), Z8
+	VFMADD231PS Z7, Z6, Z8
+	VMOVUPS     Z8, (SI)(R9*4)
+	VADDPS      (DI)(R9*4), Z6, Z8
+	VMOVUPS     Z8, (DI)(R9*4)
+	VMULPS      (DX)(R9*4), Z6, Z6
+	VMOVUPS     Z6, (AX)(R9*4)
+	VADDPS      Z6, Z4, Z4
+	VFMADD231PS Z7, Z6, Z1
+	ADDQ        $0x00000010, R9
+	VMOVUPS     (AX)(R9*4), Z6
+	VMOVUPS     (CX)(R9*4), Z7
+	VMOVUPS     (SI)(R9*4), Z8
+	VFMADD231PS Z7, Z6, Z8
+	VMOVUPS     Z8, (SI)(R9*4)
+	VADDPS      (DI)(R9*4), Z6, Z8
+	VMOVUPS     Z8, (DI)(R9*4)
+	VMULPS      (DX)(R9*4), Z6, Z6
+	VMOVUPS     Z6, (AX)(R9*4)
+	VADDPS      Z6, Z5, Z5
+	VFMADD231PS Z7, Z6, Z1
+	ADDQ        $0x00000010, R9
+	CMPQ        R9, R10
+	JL          loop172
+
+done173:
+	CMPQ R9, grad_Cols+32(FP)
+	JGE  done175
+
+loop174:
+	VMOVUPS     (AX)(R9*4), Z6
+	VMOVUPS     (CX)(R9*4), Z7
+	VMOVUPS     (SI)(R9*4), Z8
+	VFMADD231PS Z7, Z6, Z8
+	VMOVUPS     Z8, (SI)(R9*4)
+	VADDPS      (DI)(R9*4), Z6, Z8
+	VMOVUPS     Z8, (DI)(R9*4)
+	VMULPS      (DX)(R9*4), Z6, Z6
+	VMOVUPS     Z6, (AX)(R9*4)
+	VADDPS      Z6, Z2, Z2
+	VFMADD231PS Z7, Z6, Z1
 	ADDQ        $0x00000010, R9
 	CMPQ        R9, grad_Cols+32(FP)
-	JL          loop158
+	JL          loop174
 
-done159:
+done175:
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z5, Z4, Z3
+	VADDPS       Z3, Z2, Z2
 	VSHUFF32X4   $0x4e, Z2, Z2, Z3
 	VADDPS       Z3, Z2, Z2
 	VSHUFF32X4   $0xb1, Z2, Z2, Z3
@@ -3391,9 +3783,9 @@ done159:
 	VBROADCASTSS (R9)(R8*4), Z3
 	MOVQ         $0x00000000, R9
 	CMPQ         R9, grad_Cols+32(FP)
-	JGE          done161
+	JGE          done177
 
-loop160:
+loop176:
 	VMOVUPS      (AX)(R9*4), Z4
 	VFNMADD231PS (BX)(R9*4), Z2, Z4
 	VFNMADD231PS (CX)(R9*4), Z1, Z4
@@ -3401,18 +3793,18 @@ loop160:
 	VMOVUPS      Z4, (AX)(R9*4)
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, grad_Cols+32(FP)
-	JL           loop160
+	JL           loop176
 
-done161:
+done177:
 	MOVQ grad_Stride+40(FP), R9
 	LEAQ (AX)(R9*4), AX
 	MOVQ z_Stride+88(FP), R9
 	LEAQ (CX)(R9*4), CX
 	ADDQ $0x00000001, R8
 	CMPQ R8, grad_Rows+24(FP)
-	JL   loop156
+	JL   loop170
 
-done157:
+done171:
 	VZEROUPPER
 	RET
 
@@ -3425,21 +3817,21 @@ TEXT ·avx512Softmax(SB), NOSPLIT, $0-52
 	VMULPS       Z1, Z0, Z0
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, p_Rows+24(FP)
-	JGE          done163
+	JGE          done179
 
-loop162:
+loop178:
 	VBROADCASTSS xff800000<>+0(SB), Z1
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, p_Cols+32(FP)
-	JGE          done165
+	JGE          done181
 
-loop164:
+loop180:
 	VMAXPS (AX)(DX*4), Z1, Z1
 	ADDQ   $0x00000010, DX
 	CMPQ   DX, p_Cols+32(FP)
-	JL     loop164
+	JL     loop180
 
-done165:
+done181:
 	VSHUFF32X4   $0x4e, Z1, Z1, Z2
 	VMAXPS       Z2, Z1, Z1
 	VSHUFF32X4   $0xb1, Z1, Z1, Z2
@@ -3450,44 +3842,168 @@ done165:
 	VMAXPS       Z2, Z1, Z1
 	VBROADCASTSS x3f800000<>+0(SB), Z2
 	VBROADCASTSS x00000000<>+0(SB), Z3
+	VBROADCASTSS x00000000<>+0(SB), Z4
+	VBROADCASTSS x00000000<>+0(SB), Z5
+	VBROADCASTSS x00000000<>+0(SB), Z6
 	MOVQ         $0x00000000, DX
-	CMPQ         DX, p_Cols+32(FP)
-	JGE          done167
+	MOVQ         p_Cols+32(FP), BX
+	SUBQ         $0x30, BX
+	CMPQ         DX, BX
+	JGE          done183
 
-loop166:
-	VMOVUPS      (AX)(DX*4), Z4
-	VSUBPS       Z1, Z4, Z4
-	VMULPS       Z0, Z4, Z4
-	VBROADCASTSS xc2900000<>+0(SB), Z5
-	VMAXPS       Z4, Z5, Z4
-	VBROADCASTSS x4b400000<>+0(SB), Z5
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z6, Z5
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS x39218489<>+0(SB), Z5
-	VBROADCASTSS x3aaec3ff<>+0(SB), Z7
-	VFMADD213PS  Z7, Z4, Z5
-	VBROADCASTSS x3c1d955b<>+0(SB), Z7
-	VFMADD213PS  Z7, Z4, Z5
-	VBROADCASTSS x3d635847<>+0(SB), Z7
-	VFMADD213PS  Z7, Z4, Z5
-	VBROADCASTSS x3e75fdf0<>+0(SB), Z7
-	VFMADD213PS  Z7, Z4, Z5
-	VBROADCASTSS x3f317218<>+0(SB), Z7
-	VFMADD213PS  Z7, Z4, Z5
-	VBROADCASTSS x3f800000<>+0(SB), Z7
-	VFMADD213PS  Z7, Z4, Z5
-	VPSLLD       $0x17, Z6, Z4
-	VPADDD       Z4, Z5, Z4
-	VMOVUPS      Z4, (AX)(DX*4)
-	VADDPS       Z4, Z3, Z3
+loop182:
+	VMOVUPS      (AX)(DX*4), Z7
+	VSUBPS       Z1, Z7, Z7
+	VMULPS       Z0, Z7, Z7
+	VBROADCASTSS xc2900000<>+0(SB), Z8
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS x4b400000<>+0(SB), Z8
+	VADDPS       Z8, Z7, Z9
+	VSUBPS       Z8, Z9, Z8
+	VSUBPS       Z8, Z7, Z7
+	VBROADCASTSS x39218489<>+0(SB), Z8
+	VBROADCASTSS x3aaec3ff<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3c1d955b<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3d635847<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3e75fdf0<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3f317218<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VPSLLD       $0x17, Z9, Z7
+	VPADDD       Z7, Z8, Z7
+	VMOVUPS      Z7, (AX)(DX*4)
+	VADDPS       Z7, Z3, Z3
+	ADDQ         $0x00000010, DX
+	VMOVUPS      (AX)(DX*4), Z7
+	VSUBPS       Z1, Z7, Z7
+	VMULPS       Z0, Z7, Z7
+	VBROADCASTSS xc2900000<>+0(SB), Z8
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS x4b400000<>+0(SB), Z8
+	VADDPS       Z8, Z7, Z9
+	VSUBPS       Z8, Z9, Z8
+	VSUBPS       Z8, Z7, Z7
+	VBROADCASTSS x39218489<>+0(SB), Z8
+	VBROADCASTSS x3aaec3ff<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3c1d955b<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3d635847<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3e75fdf0<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3f317218<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VPSLLD       $0x17, Z9, Z7
+	VPADDD       Z7, Z8, Z7
+	VMOVUPS      Z7, (AX)(DX*4)
+	VADDPS       Z7, Z4, Z4
+	ADDQ         $0x00000010, DX
+	VMOVUPS      (AX)(DX*4), Z7
+	VSUBPS       Z1, Z7, Z7
+	VMULPS       Z0, Z7, Z7
+	VBROADCASTSS xc2900000<>+0(SB), Z8
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS x4b400000<>+0(SB), Z8
+	VADDPS       Z8, Z7, Z9
+	VSUBPS       Z8, Z9, Z8
+	VSUBPS       Z8, Z7, Z7
+	VBROADCASTSS x39218489<>+0(SB), Z8
+	VBROADCASTSS x3aaec3ff<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3c1d955b<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3d635847<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3e75fdf0<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3f317218<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VPSLLD       $0x17, Z9, Z7
+	VPADDD       Z7, Z8, Z7
+	VMOVUPS      Z7, (AX)(DX*4)
+	VADDPS       Z7, Z5, Z5
+	ADDQ         $0x00000010, DX
+	VMOVUPS      (AX)(DX*4), Z7
+	VSUBPS       Z1, Z7, Z7
+	VMULPS       Z0, Z7, Z7
+	VBROADCASTSS xc2900000<>+0(SB), Z8
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS x4b400000<>+0(SB), Z8
+	VADDPS       Z8, Z7, Z9
+	VSUBPS       Z8, Z9, Z8
+	VSUBPS       Z8, Z7, Z7
+	VBROADCASTSS x39218489<>+0(SB), Z8
+	VBROADCASTSS x3aaec3ff<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3c1d955b<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3d635847<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3e75fdf0<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3f317218<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VPSLLD       $0x17, Z9, Z7
+	VPADDD       Z7, Z8, Z7
+	VMOVUPS      Z7, (AX)(DX*4)
+	VADDPS       Z7, Z6, Z6
+	ADDQ         $0x00000010, DX
+	CMPQ         DX, BX
+	JL           loop182
+
+done183:
+	CMPQ DX, p_Cols+32(FP)
+	JGE  done185
+
+loop184:
+	VMOVUPS      (AX)(DX*4), Z7
+	VSUBPS       Z1, Z7, Z7
+	VMULPS       Z0, Z7, Z7
+	VBROADCASTSS xc2900000<>+0(SB), Z8
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS x4b400000<>+0(SB), Z8
+	VADDPS       Z8, Z7, Z9
+	VSUBPS       Z8, Z9, Z8
+	VSUBPS       Z8, Z7, Z7
+	VBROADCASTSS x39218489<>+0(SB), Z8
+	VBROADCASTSS x3aaec3ff<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3c1d955b<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3d635847<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3e75fdf0<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3f317218<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS x3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z8
+	VPSLLD       $0x17, Z9, Z7
+	VPADDD       Z7, Z8, Z7
+	VMOVUPS      Z7, (AX)(DX*4)
+	VADDPS       Z7, Z3, Z3
 	ADDQ         $0x00000010, DX
 	CMPQ         DX, p_Cols+32(FP)
-	JL           loop166
+	JL           loop184
 
-done167:
-	VSHUFF32X4 $0x4e, Z3, Z3, Z1
-	VADDPS     Z1, Z3, Z1
+done185:
+	VADDPS     Z4, Z3, Z1
+	VADDPS     Z6, Z5, Z3
+	VADDPS     Z3, Z1, Z1
+	VSHUFF32X4 $0x4e, Z1, Z1, Z3
+	VADDPS     Z3, Z1, Z1
 	VSHUFF32X4 $0xb1, Z1, Z1, Z3
 	VADDPS     Z3, Z1, Z1
 	VPERMILPS  $0x4e, Z1, Z3
@@ -3497,23 +4013,23 @@ done167:
 	VDIVPS     Z1, Z2, Z1
 	MOVQ       $0x00000000, DX
 	CMPQ       DX, p_Cols+32(FP)
-	JGE        done169
+	JGE        done187
 
-loop168:
+loop186:
 	VMULPS  (AX)(DX*4), Z1, Z2
 	VMOVUPS Z2, (AX)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, p_Cols+32(FP)
-	JL      loop168
+	JL      loop186
 
-done169:
+done187:
 	MOVQ p_Stride+40(FP), DX
 	LEAQ (AX)(DX*4), AX
 	ADDQ $0x00000001, CX
 	CMPQ CX, p_Rows+24(FP)
-	JL   loop162
+	JL   loop178
 
-done163:
+done179:
 	VZEROUPPER
 	RET
 
@@ -3526,22 +4042,50 @@ TEXT ·avx512SoftmaxBack(SB), NOSPLIT, $0-148
 	VBROADCASTSS scale+144(FP), Z0
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, grad_Rows+24(FP)
-	JGE          done171
+	JGE          done189
 
-loop170:
+loop188:
 	VBROADCASTSS x00000000<>+0(SB), Z1
+	VBROADCASTSS x00000000<>+0(SB), Z2
+	VBROADCASTSS x00000000<>+0(SB), Z3
+	VBROADCASTSS x00000000<>+0(SB), Z4
 	MOVQ         $0x00000000, SI
-	CMPQ         SI, grad_Cols+32(FP)
-	JGE          done173
+	MOVQ         grad_Cols+32(FP), DI
+	SUBQ         $0x30, DI
+	CMPQ         SI, DI
+	JGE          done191
 
-loop172:
-	VMOVUPS     (AX)(SI*4), Z2
-	VFMADD231PS (DX)(SI*4), Z2, Z1
+loop190:
+	VMOVUPS     (AX)(SI*4), Z5
+	VFMADD231PS (DX)(SI*4), Z5, Z1
+	ADDQ        $0x00000010, SI
+	VMOVUPS     (AX)(SI*4), Z5
+	VFMADD231PS (DX)(SI*4), Z5, Z2
+	ADDQ        $0x00000010, SI
+	VMOVUPS     (AX)(SI*4), Z5
+	VFMADD231PS (DX)(SI*4), Z5, Z3
+	ADDQ        $0x00000010, SI
+	VMOVUPS     (AX)(SI*4), Z5
+	VFMADD231PS (DX)(SI*4), Z5, Z4
+	ADDQ        $0x00000010, SI
+	CMPQ        SI, DI
+	JL          loop190
+
+done191:
+	CMPQ SI, grad_Cols+32(FP)
+	JGE  done193
+
+loop192:
+	VMOVUPS     (AX)(SI*4), Z5
+	VFMADD231PS (DX)(SI*4), Z5, Z1
 	ADDQ        $0x00000010, SI
 	CMPQ        SI, grad_Cols+32(FP)
-	JL          loop172
+	JL          loop192
 
-done173:
+done193:
+	VADDPS     Z2, Z1, Z1
+	VADDPS     Z4, Z3, Z2
+	VADDPS     Z2, Z1, Z1
 	VSHUFF32X4 $0x4e, Z1, Z1, Z2
 	VADDPS     Z2, Z1, Z1
 	VSHUFF32X4 $0xb1, Z1, Z1, Z2
@@ -3552,9 +4096,9 @@ done173:
 	VADDPS     Z2, Z1, Z1
 	MOVQ       $0x00000000, SI
 	CMPQ       SI, grad_Cols+32(FP)
-	JGE        done175
+	JGE        done195
 
-loop174:
+loop194:
 	VMOVUPS      (AX)(SI*4), Z2
 	VMULPS       (DX)(SI*4), Z2, Z2
 	VFNMADD231PS (CX)(SI*4), Z1, Z2
@@ -3562,9 +4106,9 @@ loop174:
 	VMOVUPS      Z2, (AX)(SI*4)
 	ADDQ         $0x00000010, SI
 	CMPQ         SI, grad_Cols+32(FP)
-	JL           loop174
+	JL           loop194
 
-done175:
+done195:
 	MOVQ grad_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ p_Stride+88(FP), SI
@@ -3573,9 +4117,9 @@ done175:
 	LEAQ (DX)(SI*4), DX
 	ADDQ $0x00000001, BX
 	CMPQ BX, grad_Rows+24(FP)
-	JL   loop170
+	JL   loop188
 
-done171:
+done189:
 	VZEROUPPER
 	RET
 
@@ -3601,14 +4145,14 @@ TEXT ·avx512AdamW(SB), NOSPLIT, $8-224
 	MOVQ         g_Data_base+144(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         SI, w_Rows+24(FP)
-	JGE          done177
+	JGE          done197
 
-loop176:
+loop196:
 	MOVQ $0x00000000, DI
 	CMPQ DI, w_Cols+32(FP)
-	JGE  done179
+	JGE  done199
 
-loop178:
+loop198:
 	VMOVUPS      (BX)(DI*4), Z8
 	VMULPS       (CX)(DI*4), Z1, Z9
 	VMULPS       (DX)(DI*4), Z3, Z10
@@ -3625,9 +4169,9 @@ loop178:
 	VMOVUPS      Z10, (AX)(DI*4)
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, w_Cols+32(FP)
-	JL           loop178
+	JL           loop198
 
-done179:
+done199:
 	MOVQ w_Stride+40(FP), DI
 	LEAQ (AX)(DI*4), AX
 	MOVQ m_Stride+88(FP), DI
@@ -3638,9 +4182,9 @@ done179:
 	LEAQ (BX)(DI*4), BX
 	ADDQ $0x00000001, SI
 	CMPQ SI, w_Rows+24(FP)
-	JL   loop176
+	JL   loop196
 
-done177:
+done197:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3657,28 +4201,28 @@ TEXT ·avx512Decay(SB), NOSPLIT, $8-52
 	MOVQ         w_Data_base+0(FP), AX
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, w_Rows+24(FP)
-	JGE          done181
+	JGE          done201
 
-loop180:
+loop200:
 	MOVQ $0x00000000, DX
 	CMPQ DX, w_Cols+32(FP)
-	JGE  done183
+	JGE  done203
 
-loop182:
+loop202:
 	VMULPS  (AX)(DX*4), Z0, Z1
 	VMOVUPS Z1, (AX)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, w_Cols+32(FP)
-	JL      loop182
+	JL      loop202
 
-done183:
+done203:
 	MOVQ w_Stride+40(FP), DX
 	LEAQ (AX)(DX*4), AX
 	ADDQ $0x00000001, CX
 	CMPQ CX, w_Rows+24(FP)
-	JL   loop180
+	JL   loop200
 
-done181:
+done201:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3702,17 +4246,17 @@ TEXT ·avx512MultiplyPairs(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000040
-	JL      narrower185
+	JL      narrower205
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done187
+	JGE     done207
 
-loop186:
+loop206:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done189
+	JGE  done209
 
-loop188:
+loop208:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -3839,9 +4383,9 @@ loop188:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done191
+	JGE     done211
 
-loop190:
+loop210:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -4081,13 +4625,13 @@ loop190:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop190
+	JL           loop210
 
-done191:
+done211:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done193
+	JGE  done213
 
-loop192:
+loop212:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -4149,9 +4693,9 @@ loop192:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop192
+	JL           loop212
 
-done193:
+done213:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -4226,29 +4770,29 @@ done193:
 	VMOVUPS Z23, 192(SI)(DX*4)
 	ADDQ    $0x00000040, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop188
+	JL      loop208
 
-done189:
+done209:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop186
+	JL   loop206
 
-done187:
-	JMP done184
+done207:
+	JMP done204
 
-narrower185:
+narrower205:
 	CMPQ c_Cols+32(FP), $0x00000030
-	JL   narrower194
+	JL   narrower214
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done196
+	JGE  done216
 
-loop195:
+loop215:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done198
+	JGE  done218
 
-loop197:
+loop217:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -4369,9 +4913,9 @@ loop197:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done200
+	JGE     done220
 
-loop199:
+loop219:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -4559,13 +5103,13 @@ loop199:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop199
+	JL           loop219
 
-done200:
+done220:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done202
+	JGE  done222
 
-loop201:
+loop221:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -4614,9 +5158,9 @@ loop201:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop201
+	JL           loop221
 
-done202:
+done222:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -4685,29 +5229,29 @@ done202:
 	VMOVUPS Z17, 128(SI)(DX*4)
 	ADDQ    $0x00000030, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop197
+	JL      loop217
 
-done198:
+done218:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop195
+	JL   loop215
 
-done196:
-	JMP done184
+done216:
+	JMP done204
 
-narrower194:
+narrower214:
 	CMPQ c_Cols+32(FP), $0x00000020
-	JL   narrower203
+	JL   narrower223
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done205
+	JGE  done225
 
-loop204:
+loop224:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done207
+	JGE  done227
 
-loop206:
+loop226:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -4822,9 +5366,9 @@ loop206:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done209
+	JGE     done229
 
-loop208:
+loop228:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -4960,13 +5504,13 @@ loop208:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop208
+	JL           loop228
 
-done209:
+done229:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done211
+	JGE  done231
 
-loop210:
+loop230:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -5002,9 +5546,9 @@ loop210:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop210
+	JL           loop230
 
-done211:
+done231:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -5067,29 +5611,29 @@ done211:
 	VMOVUPS Z11, 64(SI)(DX*4)
 	ADDQ    $0x00000020, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop206
+	JL      loop226
 
-done207:
+done227:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop204
+	JL   loop224
 
-done205:
-	JMP done184
+done225:
+	JMP done204
 
-narrower203:
+narrower223:
 	CMPQ c_Cols+32(FP), $0x00000010
-	JL   narrower212
+	JL   narrower232
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done214
+	JGE  done234
 
-loop213:
+loop233:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done216
+	JGE  done236
 
-loop215:
+loop235:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -5198,9 +5742,9 @@ loop215:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done218
+	JGE     done238
 
-loop217:
+loop237:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	LONG         $0x4846f262
@@ -5284,13 +5828,13 @@ loop217:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop217
+	JL           loop237
 
-done218:
+done238:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done220
+	JGE  done240
 
-loop219:
+loop239:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	LONG         $0x4846f262
@@ -5313,9 +5857,9 @@ loop219:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop219
+	JL           loop239
 
-done220:
+done240:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -5372,18 +5916,18 @@ done220:
 	VMOVUPS Z5, (SI)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop215
+	JL      loop235
 
-done216:
+done236:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop213
+	JL   loop233
 
-done214:
-	JMP done184
+done234:
+	JMP done204
 
-narrower212:
-done184:
+narrower232:
+done204:
 	VZEROUPPER
 	RET
 
@@ -5394,32 +5938,115 @@ TEXT ·avx512Narrow(SB), NOSPLIT, $0-96
 	MOVQ dst_Data_base+0(FP), CX
 	MOVQ $0x00000000, DX
 	CMPQ DX, src_Rows+72(FP)
-	JGE  done222
+	JGE  done242
 
-loop221:
+loop241:
 	MOVQ $0x00000000, BX
 	CMPQ BX, src_Cols+80(FP)
-	JGE  done224
+	JGE  done244
 
-loop223:
+loop243:
 	VMOVUPS (AX)(BX*4), Z0
+	VMOVUPS Z0, Z0
 	LONG    $0x487ef262
 	WORD    $0xc072
 	VMOVUPS Y0, (CX)(BX*2)
 	ADDQ    $0x00000010, BX
 	CMPQ    BX, src_Cols+80(FP)
-	JL      loop223
+	JL      loop243
 
-done224:
+done244:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop221
+	JL   loop241
 
-done222:
+done242:
+	VZEROUPPER
+	RET
+
+// func avx512NarrowGELU(dst Block, src Block)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512NarrowGELU(SB), NOSPLIT, $0-96
+	MOVQ src_Data_base+48(FP), AX
+	MOVQ dst_Data_base+0(FP), CX
+	MOVQ $0x00000000, DX
+	CMPQ DX, src_Rows+72(FP)
+	JGE  done246
+
+loop245:
+	MOVQ $0x00000000, BX
+	CMPQ BX, src_Cols+80(FP)
+	JGE  done248
+
+loop247:
+	VMOVUPS      (AX)(BX*4), Z0
+	VBROADCASTSS x7fffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VBROADCASTSS x3f800000<>+0(SB), Z2
+	VBROADCASTSS x3e6d3389<>+0(SB), Z3
+	VBROADCASTSS x3f800000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z3
+	VDIVPS       Z3, Z2, Z2
+	VBROADCASTSS xbf38aa3b<>+0(SB), Z3
+	VMULPS       Z3, Z0, Z3
+	VMULPS       Z0, Z3, Z3
+	VBROADCASTSS xc2900000<>+0(SB), Z4
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS x4b400000<>+0(SB), Z4
+	VADDPS       Z4, Z3, Z5
+	VSUBPS       Z4, Z5, Z4
+	VSUBPS       Z4, Z3, Z3
+	VBROADCASTSS x39218489<>+0(SB), Z4
+	VBROADCASTSS x3aaec3ff<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z4
+	VBROADCASTSS x3c1d955b<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z4
+	VBROADCASTSS x3d635847<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z4
+	VBROADCASTSS x3e75fdf0<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z4
+	VBROADCASTSS x3f317218<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z4
+	VBROADCASTSS x3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z4
+	VPSLLD       $0x17, Z5, Z3
+	VPADDD       Z3, Z4, Z3
+	VBROADCASTSS x3f07dc22<>+0(SB), Z4
+	VBROADCASTSS xbf3a00e3<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS x3f35f0e3<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS xbe11a98e<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS x3e027906<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VMULPS       Z2, Z4, Z2
+	VMULPS       Z3, Z2, Z2
+	VBROADCASTSS x00000000<>+0(SB), Z3
+	VMAXPS       Z3, Z0, Z0
+	VFNMADD231PS Z2, Z1, Z0
+	VMOVUPS      Z0, Z0
+	LONG         $0x487ef262
+	WORD         $0xc072
+	VMOVUPS      Y0, (CX)(BX*2)
+	ADDQ         $0x00000010, BX
+	CMPQ         BX, src_Cols+80(FP)
+	JL           loop247
+
+done248:
+	MOVQ src_Stride+88(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ dst_Stride+40(FP), BX
+	LEAQ (CX)(BX*4), CX
+	ADDQ $0x00000001, DX
+	CMPQ DX, src_Rows+72(FP)
+	JL   loop245
+
+done246:
 	VZEROUPPER
 	RET
 
@@ -5432,17 +6059,17 @@ TEXT ·avx512Interleave(SB), NOSPLIT, $0-96
 	MOVQ src_Rows+72(FP), BX
 	DECQ BX
 	CMPQ DX, BX
-	JGE  done226
+	JGE  done250
 
-loop225:
+loop249:
 	MOVQ CX, SI
 	MOVQ src_Stride+88(FP), DI
 	LEAQ (SI)(DI*4), SI
 	MOVQ $0x00000000, DI
 	CMPQ DI, dst_Cols+32(FP)
-	JGE  done228
+	JGE  done252
 
-loop227:
+loop251:
 	VPMOVZXWD (CX)(DI*2), Z0
 	VPMOVZXWD (SI)(DI*2), Z1
 	VPSLLD    $0x10, Z1, Z1
@@ -5450,9 +6077,9 @@ loop227:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $0x00000010, DI
 	CMPQ      DI, dst_Cols+32(FP)
-	JL        loop227
+	JL        loop251
 
-done228:
+done252:
 	MOVQ   src_Stride+88(FP), SI
 	IMUL3Q $0x00000002, SI, SI
 	LEAQ   (CX)(SI*4), CX
@@ -5460,30 +6087,30 @@ done228:
 	LEAQ   (AX)(SI*4), AX
 	ADDQ   $0x00000002, DX
 	CMPQ   DX, BX
-	JL     loop225
+	JL     loop249
 
-done226:
+done250:
 	CMPQ DX, src_Rows+72(FP)
-	JGE  done230
+	JGE  done254
 
-loop229:
+loop253:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done232
+	JGE  done256
 
-loop231:
+loop255:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $0x00000010, BX
 	CMPQ      BX, dst_Cols+32(FP)
-	JL        loop231
+	JL        loop255
 
-done232:
+done256:
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop229
+	JL   loop253
 
-done230:
+done254:
 	VZEROUPPER
 	RET
 
@@ -5495,17 +6122,17 @@ TEXT ·avx512Split(SB), NOSPLIT, $0-144
 	MOVQ w_Data_base+96(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, high_Rows+24(FP)
-	JGE  done234
+	JGE  done258
 
-loop233:
+loop257:
 	MOVQ DX, SI
 	MOVQ w_Stride+136(FP), DI
 	LEAQ (SI)(DI*4), SI
 	MOVQ $0x00000000, DI
 	CMPQ DI, high_Cols+32(FP)
-	JGE  done236
+	JGE  done260
 
-loop235:
+loop259:
 	VMOVUPS      (DX)(DI*4), Z0
 	VMOVUPS      (SI)(DI*4), Z1
 	VBROADCASTSS x00008000<>+0(SB), Z2
@@ -5524,9 +6151,9 @@ loop235:
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, high_Cols+32(FP)
-	JL           loop235
+	JL           loop259
 
-done236:
+done260:
 	MOVQ   w_Stride+136(FP), SI
 	IMUL3Q $0x00000002, SI, SI
 	LEAQ   (DX)(SI*4), DX
@@ -5536,9 +6163,9 @@ done236:
 	LEAQ   (CX)(SI*4), CX
 	ADDQ   $0x00000001, BX
 	CMPQ   BX, high_Rows+24(FP)
-	JL     loop233
+	JL     loop257
 
-done234:
+done258:
 	VZEROUPPER
 	RET
 
@@ -5559,17 +6186,17 @@ TEXT ·avx512Join(SB), NOSPLIT, $0-144
 	MOVQ w_Data_base+96(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, high_Rows+24(FP)
-	JGE  done238
+	JGE  done262
 
-loop237:
+loop261:
 	MOVQ DX, SI
 	MOVQ w_Stride+136(FP), DI
 	LEAQ (SI)(DI*4), SI
 	MOVQ $0x00000000, DI
 	CMPQ DI, high_Cols+32(FP)
-	JGE  done240
+	JGE  done264
 
-loop239:
+loop263:
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      (CX)(DI*4), Z1
 	VPSLLD       $0x10, Z0, Z2
@@ -5584,9 +6211,9 @@ loop239:
 	VMOVUPS      Z0, (SI)(DI*4)
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, high_Cols+32(FP)
-	JL           loop239
+	JL           loop263
 
-done240:
+done264:
 	MOVQ   w_Stride+136(FP), SI
 	IMUL3Q $0x00000002, SI, SI
 	LEAQ   (DX)(SI*4), DX
@@ -5596,9 +6223,9 @@ done240:
 	LEAQ   (CX)(SI*4), CX
 	ADDQ   $0x00000001, BX
 	CMPQ   BX, high_Rows+24(FP)
-	JL     loop237
+	JL     loop261
 
-done238:
+done262:
 	VZEROUPPER
 	RET
 
@@ -5625,9 +6252,9 @@ TEXT ·avx512AdamWSplit(SB), NOSPLIT, $8-272
 	MOVQ         g_Data_base+192(FP), SI
 	MOVQ         $0x00000000, DI
 	CMPQ         DI, high_Rows+24(FP)
-	JGE          done242
+	JGE          done266
 
-loop241:
+loop265:
 	MOVQ DX, R8
 	MOVQ m_Stride+136(FP), R9
 	LEAQ (R8)(R9*4), R8
@@ -5639,9 +6266,9 @@ loop241:
 	LEAQ (R10)(R11*4), R10
 	MOVQ $0x00000000, R11
 	CMPQ R11, high_Cols+32(FP)
-	JGE  done244
+	JGE  done268
 
-loop243:
+loop267:
 	VMOVUPS      (AX)(R11*4), Z8
 	VMOVUPS      (CX)(R11*4), Z9
 	VPSLLD       $0x10, Z8, Z10
@@ -5694,9 +6321,9 @@ loop243:
 	VMOVUPS      Z8, (CX)(R11*4)
 	ADDQ         $0x00000010, R11
 	CMPQ         R11, high_Cols+32(FP)
-	JL           loop243
+	JL           loop267
 
-done244:
+done268:
 	MOVQ   m_Stride+136(FP), R8
 	IMUL3Q $0x00000002, R8, R8
 	LEAQ   (DX)(R8*4), DX
@@ -5712,9 +6339,9 @@ done244:
 	LEAQ   (CX)(R8*4), CX
 	ADDQ   $0x00000001, DI
 	CMPQ   DI, high_Rows+24(FP)
-	JL     loop241
+	JL     loop265
 
-done242:
+done266:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5727,22 +6354,50 @@ TEXT ·avx2RoundRows(SB), NOSPLIT, $0-120
 	VBROADCASTSS x4b400000<>+0(SB), Y0
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done246
+	JGE          done270
 
-loop245:
+loop269:
 	VBROADCASTSS x00000000<>+0(SB), Y1
+	VBROADCASTSS x00000000<>+0(SB), Y2
+	VBROADCASTSS x00000000<>+0(SB), Y3
+	VBROADCASTSS x00000000<>+0(SB), Y4
 	MOVQ         $0x00000000, BX
-	CMPQ         BX, src_Cols+80(FP)
-	JGE          done248
+	MOVQ         src_Cols+80(FP), SI
+	SUBQ         $0x18, SI
+	CMPQ         BX, SI
+	JGE          done272
 
-loop247:
-	VMOVUPS     (AX)(BX*4), Y2
-	VFMADD231PS Y2, Y2, Y1
+loop271:
+	VMOVUPS     (AX)(BX*4), Y5
+	VFMADD231PS Y5, Y5, Y1
+	ADDQ        $0x00000008, BX
+	VMOVUPS     (AX)(BX*4), Y5
+	VFMADD231PS Y5, Y5, Y2
+	ADDQ        $0x00000008, BX
+	VMOVUPS     (AX)(BX*4), Y5
+	VFMADD231PS Y5, Y5, Y3
+	ADDQ        $0x00000008, BX
+	VMOVUPS     (AX)(BX*4), Y5
+	VFMADD231PS Y5, Y5, Y4
+	ADDQ        $0x00000008, BX
+	CMPQ        BX, SI
+	JL          loop271
+
+done272:
+	CMPQ BX, src_Cols+80(FP)
+	JGE  done274
+
+loop273:
+	VMOVUPS     (AX)(BX*4), Y5
+	VFMADD231PS Y5, Y5, Y1
 	ADDQ        $0x00000008, BX
 	CMPQ        BX, src_Cols+80(FP)
-	JL          loop247
+	JL          loop273
 
-done248:
+done274:
+	VADDPS       Y2, Y1, Y1
+	VADDPS       Y4, Y3, Y2
+	VADDPS       Y2, Y1, Y1
 	VPERM2F128   $0x01, Y1, Y1, Y2
 	VADDPS       Y2, Y1, Y1
 	VPERMILPS    $0x4e, Y1, Y2
@@ -5760,9 +6415,9 @@ done248:
 	VMOVSS       X2, (BX)(DX*4)
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done250
+	JGE          done276
 
-loop249:
+loop275:
 	VMOVUPS      (AX)(BX*4), Y2
 	VFMADD213PS  Y0, Y1, Y2
 	VBROADCASTSS x0000ffff<>+0(SB), Y3
@@ -5772,18 +6427,18 @@ loop249:
 	VMOVUPS      X2, (CX)(BX*2)
 	ADDQ         $0x00000008, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JL           loop249
+	JL           loop275
 
-done250:
+done276:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop245
+	JL   loop269
 
-done246:
+done270:
 	VZEROUPPER
 	RET
 
@@ -5799,33 +6454,33 @@ TEXT ·avx2RoundColumns(SB), NOSPLIT, $0-120
 	MOVQ scales_base+96(FP), AX
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done252
+	JGE  done278
 
-loop251:
+loop277:
 	VBROADCASTSS x00000000<>+0(SB), Y0
 	VMOVUPS      Y0, (AX)(CX*4)
 	ADDQ         $0x00000008, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop251
+	JL           loop277
 
-done252:
+done278:
 	MOVQ dst_Data_base+0(FP), CX
 	MOVQ src_Data_base+48(FP), DX
 	MOVQ $0x00000000, BX
 	MOVQ src_Rows+72(FP), SI
 	DECQ SI
 	CMPQ BX, SI
-	JGE  done254
+	JGE  done280
 
-loop253:
+loop279:
 	MOVQ DX, DI
 	MOVQ src_Stride+88(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ $0x00000000, R8
 	CMPQ R8, src_Cols+80(FP)
-	JGE  done256
+	JGE  done282
 
-loop255:
+loop281:
 	VMOVUPS     (AX)(R8*4), Y0
 	VMOVUPS     (DX)(R8*4), Y1
 	VFMADD231PS Y1, Y1, Y0
@@ -5834,9 +6489,9 @@ loop255:
 	VMOVUPS     Y0, (AX)(R8*4)
 	ADDQ        $0x00000008, R8
 	CMPQ        R8, src_Cols+80(FP)
-	JL          loop255
+	JL          loop281
 
-done256:
+done282:
 	MOVQ   src_Stride+88(FP), DI
 	IMUL3Q $0x00000002, DI, DI
 	LEAQ   (DX)(DI*4), DX
@@ -5844,37 +6499,37 @@ done256:
 	LEAQ   (CX)(DI*4), CX
 	ADDQ   $0x00000002, BX
 	CMPQ   BX, SI
-	JL     loop253
+	JL     loop279
 
-done254:
+done280:
 	CMPQ BX, src_Rows+72(FP)
-	JGE  done258
+	JGE  done284
 
-loop257:
+loop283:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done260
+	JGE  done286
 
-loop259:
+loop285:
 	VMOVUPS     (AX)(CX*4), Y0
 	VMOVUPS     (DX)(CX*4), Y1
 	VFMADD231PS Y1, Y1, Y0
 	VMOVUPS     Y0, (AX)(CX*4)
 	ADDQ        $0x00000008, CX
 	CMPQ        CX, src_Cols+80(FP)
-	JL          loop259
+	JL          loop285
 
-done260:
+done286:
 	ADDQ $0x00000001, BX
 	CMPQ BX, src_Rows+72(FP)
-	JL   loop257
+	JL   loop283
 
-done258:
+done284:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done262
+	JGE  done288
 
-loop261:
+loop287:
 	VMOVUPS      (AX)(CX*4), Y0
 	VBROADCASTSS x46ff7800<>+0(SB), Y1
 	VBROADCASTSS x17800000<>+0(SB), Y2
@@ -5884,9 +6539,9 @@ loop261:
 	VMOVUPS      Y0, (AX)(CX*4)
 	ADDQ         $0x00000008, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop261
+	JL           loop287
 
-done262:
+done288:
 	VBROADCASTSS x4b400000<>+0(SB), Y0
 	VBROADCASTSS x0000ffff<>+0(SB), Y1
 	MOVQ         dst_Data_base+0(FP), CX
@@ -5895,17 +6550,17 @@ done262:
 	MOVQ         src_Rows+72(FP), SI
 	DECQ         SI
 	CMPQ         BX, SI
-	JGE          done264
+	JGE          done290
 
-loop263:
+loop289:
 	MOVQ DX, DI
 	MOVQ src_Stride+88(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ $0x00000000, R8
 	CMPQ R8, src_Cols+80(FP)
-	JGE  done266
+	JGE  done292
 
-loop265:
+loop291:
 	VMOVUPS     (AX)(R8*4), Y2
 	VMOVUPS     (DX)(R8*4), Y3
 	VFMADD213PS Y0, Y2, Y3
@@ -5917,9 +6572,9 @@ loop265:
 	VMOVUPS     Y2, (CX)(R8*4)
 	ADDQ        $0x00000008, R8
 	CMPQ        R8, src_Cols+80(FP)
-	JL          loop265
+	JL          loop291
 
-done266:
+done292:
 	MOVQ   src_Stride+88(FP), DI
 	IMUL3Q $0x00000002, DI, DI
 	LEAQ   (DX)(DI*4), DX
@@ -5927,18 +6582,18 @@ done266:
 	LEAQ   (CX)(DI*4), CX
 	ADDQ   $0x00000002, BX
 	CMPQ   BX, SI
-	JL     loop263
+	JL     loop289
 
-done264:
+done290:
 	CMPQ BX, src_Rows+72(FP)
-	JGE  done268
+	JGE  done294
 
-loop267:
+loop293:
 	MOVQ $0x00000000, SI
 	CMPQ SI, src_Cols+80(FP)
-	JGE  done270
+	JGE  done296
 
-loop269:
+loop295:
 	VMOVUPS     (AX)(SI*4), Y2
 	VMOVUPS     (DX)(SI*4), Y3
 	VFMADD213PS Y0, Y2, Y3
@@ -5946,33 +6601,33 @@ loop269:
 	VMOVUPS     Y2, (CX)(SI*4)
 	ADDQ        $0x00000008, SI
 	CMPQ        SI, src_Cols+80(FP)
-	JL          loop269
+	JL          loop295
 
-done270:
+done296:
 	ADDQ $0x00000001, BX
 	CMPQ BX, src_Rows+72(FP)
-	JL   loop267
+	JL   loop293
 
-done268:
+done294:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done272
+	JGE  done298
 
-loop271:
+loop297:
 	VBROADCASTSS x3f800000<>+0(SB), Y0
 	VDIVPS       (AX)(CX*4), Y0, Y0
 	VMOVUPS      Y0, (AX)(CX*4)
 	ADDQ         $0x00000008, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop271
+	JL           loop297
 
-done272:
+done298:
 	VZEROUPPER
 	RET
 
-// func avx2MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32)
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·avx2MultiplyHalves(SB), NOSPLIT, $8-216
+// func avx2MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·avx2MultiplyHalves(SB), NOSPLIT, $8-264
 	MOVQ    c_Rows+24(FP), CX
 	IMULQ   c_Cols+32(FP), CX
 	IMULQ   b_Rows+168(FP), CX
@@ -5989,134 +6644,158 @@ TEXT ·avx2MultiplyHalves(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000010
-	JL      narrower274
+	JL      narrower300
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done276
+	JGE     done302
 
-loop275:
+loop301:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done278
+	JGE  done304
 
-loop277:
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Y0
-	VMOVUPS 32(SI)(DX*4), Y1
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    1(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Y2
-	VMOVUPS 32(SI)(DX*4), Y3
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    2(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Y4
-	VMOVUPS 32(SI)(DX*4), Y5
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    3(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Y6
-	VMOVUPS 32(SI)(DX*4), Y7
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    4(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Y8
-	VMOVUPS 32(SI)(DX*4), Y9
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    5(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Y10
-	VMOVUPS 32(SI)(DX*4), Y11
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    c_Rows+24(FP), DI
-	LEAQ    1(CX), BX
-	DECQ    DI
-	CMPQ    BX, DI
-	CMOVQGT DI, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), DI
-	LEAQ    (DI)(BX*4), DI
-	MOVQ    c_Rows+24(FP), R8
-	LEAQ    2(CX), BX
-	DECQ    R8
-	CMPQ    BX, R8
-	CMOVQGT R8, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R8
-	LEAQ    (R8)(BX*4), R8
-	MOVQ    c_Rows+24(FP), R9
-	LEAQ    3(CX), BX
-	DECQ    R9
-	CMPQ    BX, R9
-	CMOVQGT R9, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R9
-	LEAQ    (R9)(BX*4), R9
-	MOVQ    c_Rows+24(FP), R10
-	LEAQ    4(CX), BX
-	DECQ    R10
-	CMPQ    BX, R10
-	CMOVQGT R10, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R10
-	LEAQ    (R10)(BX*4), R10
-	MOVQ    c_Rows+24(FP), R11
-	LEAQ    5(CX), BX
-	DECQ    R11
-	CMPQ    BX, R11
-	CMOVQGT R11, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R11
-	LEAQ    (R11)(BX*4), R11
-	MOVQ    b_Data_base+144(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    $0x00000000, R12
-	MOVQ    b_Rows+168(FP), R13
-	SUBQ    $0x03, R13
-	CMPQ    R12, R13
-	JGE     done280
+loop303:
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y0
+	VMOVUPS      Y0, Y0
+	PREFETCHT1   32(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y1
+	VMOVUPS      Y1, Y1
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         1(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y2
+	VMOVUPS      Y2, Y2
+	PREFETCHT1   32(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y3
+	VMOVUPS      Y3, Y3
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         2(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y4
+	VMOVUPS      Y4, Y4
+	PREFETCHT1   32(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y5
+	VMOVUPS      Y5, Y5
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         3(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y6
+	VMOVUPS      Y6, Y6
+	PREFETCHT1   32(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y7
+	VMOVUPS      Y7, Y7
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         4(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y8
+	VMOVUPS      Y8, Y8
+	PREFETCHT1   32(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y9
+	VMOVUPS      Y9, Y9
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         5(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y10
+	VMOVUPS      Y10, Y10
+	PREFETCHT1   32(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y11
+	VMOVUPS      Y11, Y11
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), BX
+	DECQ         DI
+	CMPQ         BX, DI
+	CMOVQGT      DI, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), DI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         c_Rows+24(FP), R8
+	LEAQ         2(CX), BX
+	DECQ         R8
+	CMPQ         BX, R8
+	CMOVQGT      R8, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         c_Rows+24(FP), R9
+	LEAQ         3(CX), BX
+	DECQ         R9
+	CMPQ         BX, R9
+	CMOVQGT      R9, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R9
+	LEAQ         (R9)(BX*4), R9
+	MOVQ         c_Rows+24(FP), R10
+	LEAQ         4(CX), BX
+	DECQ         R10
+	CMPQ         BX, R10
+	CMOVQGT      R10, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R10
+	LEAQ         (R10)(BX*4), R10
+	MOVQ         c_Rows+24(FP), R11
+	LEAQ         5(CX), BX
+	DECQ         R11
+	CMPQ         BX, R11
+	CMOVQGT      R11, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R11
+	LEAQ         (R11)(BX*4), R11
+	MOVQ         b_Data_base+144(FP), BX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         $0x00000000, R12
+	MOVQ         b_Rows+168(FP), R13
+	SUBQ         $0x03, R13
+	CMPQ         R12, R13
+	JGE          done306
 
-loop279:
+loop305:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -6252,13 +6931,13 @@ loop279:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop279
+	JL           loop305
 
-done280:
+done306:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done282
+	JGE  done308
 
-loop281:
+loop307:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -6294,83 +6973,210 @@ loop281:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop281
+	JL           loop307
 
-done282:
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Y0, (SI)(DX*4)
-	VMOVUPS Y1, 32(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    1(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Y2, (SI)(DX*4)
-	VMOVUPS Y3, 32(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    2(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Y4, (SI)(DX*4)
-	VMOVUPS Y5, 32(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    3(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Y6, (SI)(DX*4)
-	VMOVUPS Y7, 32(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    4(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Y8, (SI)(DX*4)
-	VMOVUPS Y9, 32(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    5(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Y10, (SI)(DX*4)
-	VMOVUPS Y11, 32(SI)(DX*4)
-	ADDQ    $0x00000010, DX
-	CMPQ    DX, c_Cols+32(FP)
-	JL      loop277
+done308:
+	MOVQ         colScales_base+240(FP), BX
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         (CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         (CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       (BX)(DX*4), Y12, Y13
+	VFMADD213PS  (DI)(DX*4), Y13, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       32(BX)(DX*4), Y12, Y12
+	VFMADD213PS  32(DI)(DX*4), Y12, Y1
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       (BX)(DX*4), Y12, Y13
+	VFMADD213PS  (DI)(DX*4), Y13, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       32(BX)(DX*4), Y12, Y12
+	VFMADD213PS  32(DI)(DX*4), Y12, Y3
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         2(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         2(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       (BX)(DX*4), Y12, Y13
+	VFMADD213PS  (DI)(DX*4), Y13, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       32(BX)(DX*4), Y12, Y12
+	VFMADD213PS  32(DI)(DX*4), Y12, Y5
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         3(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         3(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       (BX)(DX*4), Y12, Y13
+	VFMADD213PS  (DI)(DX*4), Y13, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       32(BX)(DX*4), Y12, Y12
+	VFMADD213PS  32(DI)(DX*4), Y12, Y7
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         4(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         4(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       (BX)(DX*4), Y12, Y13
+	VFMADD213PS  (DI)(DX*4), Y13, Y8
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       32(BX)(DX*4), Y12, Y12
+	VFMADD213PS  32(DI)(DX*4), Y12, Y9
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         5(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         5(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       (BX)(DX*4), Y12, Y13
+	VFMADD213PS  (DI)(DX*4), Y13, Y10
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       32(BX)(DX*4), Y12, Y12
+	VFMADD213PS  32(DI)(DX*4), Y12, Y11
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Y0, (SI)(DX*4)
+	VMOVUPS      Y1, 32(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         1(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Y2, (SI)(DX*4)
+	VMOVUPS      Y3, 32(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         2(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Y4, (SI)(DX*4)
+	VMOVUPS      Y5, 32(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         3(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Y6, (SI)(DX*4)
+	VMOVUPS      Y7, 32(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         4(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Y8, (SI)(DX*4)
+	VMOVUPS      Y9, 32(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         5(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Y10, (SI)(DX*4)
+	VMOVUPS      Y11, 32(SI)(DX*4)
+	ADDQ         $0x00000010, DX
+	CMPQ         DX, c_Cols+32(FP)
+	JL           loop303
 
-done278:
+done304:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop275
+	JL   loop301
 
-done276:
-	JMP done273
+done302:
+	JMP done299
 
-narrower274:
-done273:
+narrower300:
+done299:
 	VZEROUPPER
 	RET
 
@@ -6384,49 +7190,6 @@ DATA ones<>+24(SB)/4, $0x00010001
 DATA ones<>+28(SB)/4, $0x00010001
 GLOBL ones<>(SB), RODATA|NOPTR, $32
 
-// func avx2Unscale(dst Block, start Block, sums Block, rowScales []float32, colScales []float32)
-// Requires: AVX, FMA3
-TEXT ·avx2Unscale(SB), NOSPLIT, $0-192
-	MOVQ dst_Data_base+0(FP), AX
-	MOVQ start_Data_base+48(FP), CX
-	MOVQ sums_Data_base+96(FP), DX
-	MOVQ colScales_base+168(FP), BX
-	MOVQ $0x00000000, SI
-	CMPQ SI, dst_Rows+24(FP)
-	JGE  done284
-
-loop283:
-	MOVQ         rowScales_base+144(FP), DI
-	VBROADCASTSS (DI)(SI*4), Y0
-	MOVQ         $0x00000000, DI
-	CMPQ         DI, dst_Cols+32(FP)
-	JGE          done286
-
-loop285:
-	VMOVUPS     (CX)(DI*4), Y1
-	VCVTDQ2PS   (DX)(DI*4), Y2
-	VMULPS      (BX)(DI*4), Y0, Y3
-	VFMADD231PS Y3, Y2, Y1
-	VMOVUPS     Y1, (AX)(DI*4)
-	ADDQ        $0x00000008, DI
-	CMPQ        DI, dst_Cols+32(FP)
-	JL          loop285
-
-done286:
-	MOVQ dst_Stride+40(FP), DI
-	LEAQ (AX)(DI*4), AX
-	MOVQ start_Stride+88(FP), DI
-	LEAQ (CX)(DI*4), CX
-	MOVQ sums_Stride+136(FP), DI
-	LEAQ (DX)(DI*4), DX
-	ADDQ $0x00000001, SI
-	CMPQ SI, dst_Rows+24(FP)
-	JL   loop283
-
-done284:
-	VZEROUPPER
-	RET
-
 // func avx2vnniRoundRows(dst Block, src Block, scales []float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2vnniRoundRows(SB), NOSPLIT, $0-120
@@ -6435,22 +7198,50 @@ TEXT ·avx2vnniRoundRows(SB), NOSPLIT, $0-120
 	VBROADCASTSS x4b400000<>+0(SB), Y0
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done288
+	JGE          done310
 
-loop287:
+loop309:
 	VBROADCASTSS x00000000<>+0(SB), Y1
+	VBROADCASTSS x00000000<>+0(SB), Y2
+	VBROADCASTSS x00000000<>+0(SB), Y3
+	VBROADCASTSS x00000000<>+0(SB), Y4
 	MOVQ         $0x00000000, BX
-	CMPQ         BX, src_Cols+80(FP)
-	JGE          done290
+	MOVQ         src_Cols+80(FP), SI
+	SUBQ         $0x18, SI
+	CMPQ         BX, SI
+	JGE          done312
 
-loop289:
-	VMOVUPS     (AX)(BX*4), Y2
-	VFMADD231PS Y2, Y2, Y1
+loop311:
+	VMOVUPS     (AX)(BX*4), Y5
+	VFMADD231PS Y5, Y5, Y1
+	ADDQ        $0x00000008, BX
+	VMOVUPS     (AX)(BX*4), Y5
+	VFMADD231PS Y5, Y5, Y2
+	ADDQ        $0x00000008, BX
+	VMOVUPS     (AX)(BX*4), Y5
+	VFMADD231PS Y5, Y5, Y3
+	ADDQ        $0x00000008, BX
+	VMOVUPS     (AX)(BX*4), Y5
+	VFMADD231PS Y5, Y5, Y4
+	ADDQ        $0x00000008, BX
+	CMPQ        BX, SI
+	JL          loop311
+
+done312:
+	CMPQ BX, src_Cols+80(FP)
+	JGE  done314
+
+loop313:
+	VMOVUPS     (AX)(BX*4), Y5
+	VFMADD231PS Y5, Y5, Y1
 	ADDQ        $0x00000008, BX
 	CMPQ        BX, src_Cols+80(FP)
-	JL          loop289
+	JL          loop313
 
-done290:
+done314:
+	VADDPS       Y2, Y1, Y1
+	VADDPS       Y4, Y3, Y2
+	VADDPS       Y2, Y1, Y1
 	VPERM2F128   $0x01, Y1, Y1, Y2
 	VADDPS       Y2, Y1, Y1
 	VPERMILPS    $0x4e, Y1, Y2
@@ -6468,9 +7259,9 @@ done290:
 	VMOVSS       X2, (BX)(DX*4)
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done292
+	JGE          done316
 
-loop291:
+loop315:
 	VMOVUPS      (AX)(BX*4), Y2
 	VFMADD213PS  Y0, Y1, Y2
 	VBROADCASTSS x0000ffff<>+0(SB), Y3
@@ -6480,18 +7271,18 @@ loop291:
 	VMOVUPS      X2, (CX)(BX*2)
 	ADDQ         $0x00000008, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JL           loop291
+	JL           loop315
 
-done292:
+done316:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop287
+	JL   loop309
 
-done288:
+done310:
 	VZEROUPPER
 	RET
 
@@ -6501,33 +7292,33 @@ TEXT ·avx2vnniRoundColumns(SB), NOSPLIT, $0-120
 	MOVQ scales_base+96(FP), AX
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done294
+	JGE  done318
 
-loop293:
+loop317:
 	VBROADCASTSS x00000000<>+0(SB), Y0
 	VMOVUPS      Y0, (AX)(CX*4)
 	ADDQ         $0x00000008, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop293
+	JL           loop317
 
-done294:
+done318:
 	MOVQ dst_Data_base+0(FP), CX
 	MOVQ src_Data_base+48(FP), DX
 	MOVQ $0x00000000, BX
 	MOVQ src_Rows+72(FP), SI
 	DECQ SI
 	CMPQ BX, SI
-	JGE  done296
+	JGE  done320
 
-loop295:
+loop319:
 	MOVQ DX, DI
 	MOVQ src_Stride+88(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ $0x00000000, R8
 	CMPQ R8, src_Cols+80(FP)
-	JGE  done298
+	JGE  done322
 
-loop297:
+loop321:
 	VMOVUPS     (AX)(R8*4), Y0
 	VMOVUPS     (DX)(R8*4), Y1
 	VFMADD231PS Y1, Y1, Y0
@@ -6536,9 +7327,9 @@ loop297:
 	VMOVUPS     Y0, (AX)(R8*4)
 	ADDQ        $0x00000008, R8
 	CMPQ        R8, src_Cols+80(FP)
-	JL          loop297
+	JL          loop321
 
-done298:
+done322:
 	MOVQ   src_Stride+88(FP), DI
 	IMUL3Q $0x00000002, DI, DI
 	LEAQ   (DX)(DI*4), DX
@@ -6546,37 +7337,37 @@ done298:
 	LEAQ   (CX)(DI*4), CX
 	ADDQ   $0x00000002, BX
 	CMPQ   BX, SI
-	JL     loop295
+	JL     loop319
 
-done296:
+done320:
 	CMPQ BX, src_Rows+72(FP)
-	JGE  done300
+	JGE  done324
 
-loop299:
+loop323:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done302
+	JGE  done326
 
-loop301:
+loop325:
 	VMOVUPS     (AX)(CX*4), Y0
 	VMOVUPS     (DX)(CX*4), Y1
 	VFMADD231PS Y1, Y1, Y0
 	VMOVUPS     Y0, (AX)(CX*4)
 	ADDQ        $0x00000008, CX
 	CMPQ        CX, src_Cols+80(FP)
-	JL          loop301
+	JL          loop325
 
-done302:
+done326:
 	ADDQ $0x00000001, BX
 	CMPQ BX, src_Rows+72(FP)
-	JL   loop299
+	JL   loop323
 
-done300:
+done324:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done304
+	JGE  done328
 
-loop303:
+loop327:
 	VMOVUPS      (AX)(CX*4), Y0
 	VBROADCASTSS x46ff7800<>+0(SB), Y1
 	VBROADCASTSS x17800000<>+0(SB), Y2
@@ -6586,9 +7377,9 @@ loop303:
 	VMOVUPS      Y0, (AX)(CX*4)
 	ADDQ         $0x00000008, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop303
+	JL           loop327
 
-done304:
+done328:
 	VBROADCASTSS x4b400000<>+0(SB), Y0
 	VBROADCASTSS x0000ffff<>+0(SB), Y1
 	MOVQ         dst_Data_base+0(FP), CX
@@ -6597,17 +7388,17 @@ done304:
 	MOVQ         src_Rows+72(FP), SI
 	DECQ         SI
 	CMPQ         BX, SI
-	JGE          done306
+	JGE          done330
 
-loop305:
+loop329:
 	MOVQ DX, DI
 	MOVQ src_Stride+88(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ $0x00000000, R8
 	CMPQ R8, src_Cols+80(FP)
-	JGE  done308
+	JGE  done332
 
-loop307:
+loop331:
 	VMOVUPS     (AX)(R8*4), Y2
 	VMOVUPS     (DX)(R8*4), Y3
 	VFMADD213PS Y0, Y2, Y3
@@ -6619,9 +7410,9 @@ loop307:
 	VMOVUPS     Y2, (CX)(R8*4)
 	ADDQ        $0x00000008, R8
 	CMPQ        R8, src_Cols+80(FP)
-	JL          loop307
+	JL          loop331
 
-done308:
+done332:
 	MOVQ   src_Stride+88(FP), DI
 	IMUL3Q $0x00000002, DI, DI
 	LEAQ   (DX)(DI*4), DX
@@ -6629,18 +7420,18 @@ done308:
 	LEAQ   (CX)(DI*4), CX
 	ADDQ   $0x00000002, BX
 	CMPQ   BX, SI
-	JL     loop305
+	JL     loop329
 
-done306:
+done330:
 	CMPQ BX, src_Rows+72(FP)
-	JGE  done310
+	JGE  done334
 
-loop309:
+loop333:
 	MOVQ $0x00000000, SI
 	CMPQ SI, src_Cols+80(FP)
-	JGE  done312
+	JGE  done336
 
-loop311:
+loop335:
 	VMOVUPS     (AX)(SI*4), Y2
 	VMOVUPS     (DX)(SI*4), Y3
 	VFMADD213PS Y0, Y2, Y3
@@ -6648,33 +7439,33 @@ loop311:
 	VMOVUPS     Y2, (CX)(SI*4)
 	ADDQ        $0x00000008, SI
 	CMPQ        SI, src_Cols+80(FP)
-	JL          loop311
+	JL          loop335
 
-done312:
+done336:
 	ADDQ $0x00000001, BX
 	CMPQ BX, src_Rows+72(FP)
-	JL   loop309
+	JL   loop333
 
-done310:
+done334:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done314
+	JGE  done338
 
-loop313:
+loop337:
 	VBROADCASTSS x3f800000<>+0(SB), Y0
 	VDIVPS       (AX)(CX*4), Y0, Y0
 	VMOVUPS      Y0, (AX)(CX*4)
 	ADDQ         $0x00000008, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop313
+	JL           loop337
 
-done314:
+done338:
 	VZEROUPPER
 	RET
 
-// func avx2vnniMultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32)
-// Requires: AVX, CMOV, MMX+
-TEXT ·avx2vnniMultiplyHalves(SB), NOSPLIT, $8-216
+// func avx2vnniMultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·avx2vnniMultiplyHalves(SB), NOSPLIT, $8-264
 	MOVQ    c_Rows+24(FP), CX
 	IMULQ   c_Cols+32(FP), CX
 	IMULQ   b_Rows+168(FP), CX
@@ -6691,134 +7482,158 @@ TEXT ·avx2vnniMultiplyHalves(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000010
-	JL      narrower316
+	JL      narrower340
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done318
+	JGE     done342
 
-loop317:
+loop341:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done320
+	JGE  done344
 
-loop319:
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Y0
-	VMOVUPS 32(SI)(DX*4), Y1
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    1(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Y2
-	VMOVUPS 32(SI)(DX*4), Y3
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    2(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Y4
-	VMOVUPS 32(SI)(DX*4), Y5
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    3(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Y6
-	VMOVUPS 32(SI)(DX*4), Y7
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    4(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Y8
-	VMOVUPS 32(SI)(DX*4), Y9
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    5(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Y10
-	VMOVUPS 32(SI)(DX*4), Y11
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    c_Rows+24(FP), DI
-	LEAQ    1(CX), BX
-	DECQ    DI
-	CMPQ    BX, DI
-	CMOVQGT DI, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), DI
-	LEAQ    (DI)(BX*4), DI
-	MOVQ    c_Rows+24(FP), R8
-	LEAQ    2(CX), BX
-	DECQ    R8
-	CMPQ    BX, R8
-	CMOVQGT R8, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R8
-	LEAQ    (R8)(BX*4), R8
-	MOVQ    c_Rows+24(FP), R9
-	LEAQ    3(CX), BX
-	DECQ    R9
-	CMPQ    BX, R9
-	CMOVQGT R9, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R9
-	LEAQ    (R9)(BX*4), R9
-	MOVQ    c_Rows+24(FP), R10
-	LEAQ    4(CX), BX
-	DECQ    R10
-	CMPQ    BX, R10
-	CMOVQGT R10, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R10
-	LEAQ    (R10)(BX*4), R10
-	MOVQ    c_Rows+24(FP), R11
-	LEAQ    5(CX), BX
-	DECQ    R11
-	CMPQ    BX, R11
-	CMOVQGT R11, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R11
-	LEAQ    (R11)(BX*4), R11
-	MOVQ    b_Data_base+144(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    $0x00000000, R12
-	MOVQ    b_Rows+168(FP), R13
-	SUBQ    $0x03, R13
-	CMPQ    R12, R13
-	JGE     done322
+loop343:
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y0
+	VMOVUPS      Y0, Y0
+	PREFETCHT1   32(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y1
+	VMOVUPS      Y1, Y1
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         1(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y2
+	VMOVUPS      Y2, Y2
+	PREFETCHT1   32(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y3
+	VMOVUPS      Y3, Y3
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         2(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y4
+	VMOVUPS      Y4, Y4
+	PREFETCHT1   32(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y5
+	VMOVUPS      Y5, Y5
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         3(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y6
+	VMOVUPS      Y6, Y6
+	PREFETCHT1   32(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y7
+	VMOVUPS      Y7, Y7
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         4(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y8
+	VMOVUPS      Y8, Y8
+	PREFETCHT1   32(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y9
+	VMOVUPS      Y9, Y9
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         5(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y10
+	VMOVUPS      Y10, Y10
+	PREFETCHT1   32(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Y11
+	VMOVUPS      Y11, Y11
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), BX
+	DECQ         DI
+	CMPQ         BX, DI
+	CMOVQGT      DI, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), DI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         c_Rows+24(FP), R8
+	LEAQ         2(CX), BX
+	DECQ         R8
+	CMPQ         BX, R8
+	CMOVQGT      R8, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         c_Rows+24(FP), R9
+	LEAQ         3(CX), BX
+	DECQ         R9
+	CMPQ         BX, R9
+	CMOVQGT      R9, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R9
+	LEAQ         (R9)(BX*4), R9
+	MOVQ         c_Rows+24(FP), R10
+	LEAQ         4(CX), BX
+	DECQ         R10
+	CMPQ         BX, R10
+	CMOVQGT      R10, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R10
+	LEAQ         (R10)(BX*4), R10
+	MOVQ         c_Rows+24(FP), R11
+	LEAQ         5(CX), BX
+	DECQ         R11
+	CMPQ         BX, R11
+	CMOVQGT      R11, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R11
+	LEAQ         (R11)(BX*4), R11
+	MOVQ         b_Data_base+144(FP), BX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         $0x00000000, R12
+	MOVQ         b_Rows+168(FP), R13
+	SUBQ         $0x03, R13
+	CMPQ         R12, R13
+	JGE          done346
 
-loop321:
+loop345:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -6954,13 +7769,13 @@ loop321:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop321
+	JL           loop345
 
-done322:
+done346:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done324
+	JGE  done348
 
-loop323:
+loop347:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -6996,126 +7811,210 @@ loop323:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop323
+	JL           loop347
 
-done324:
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Y0, (SI)(DX*4)
-	VMOVUPS Y1, 32(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    1(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Y2, (SI)(DX*4)
-	VMOVUPS Y3, 32(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    2(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Y4, (SI)(DX*4)
-	VMOVUPS Y5, 32(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    3(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Y6, (SI)(DX*4)
-	VMOVUPS Y7, 32(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    4(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Y8, (SI)(DX*4)
-	VMOVUPS Y9, 32(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    5(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Y10, (SI)(DX*4)
-	VMOVUPS Y11, 32(SI)(DX*4)
-	ADDQ    $0x00000010, DX
-	CMPQ    DX, c_Cols+32(FP)
-	JL      loop319
+done348:
+	MOVQ         colScales_base+240(FP), BX
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         (CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         (CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       (BX)(DX*4), Y12, Y13
+	VFMADD213PS  (DI)(DX*4), Y13, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       32(BX)(DX*4), Y12, Y12
+	VFMADD213PS  32(DI)(DX*4), Y12, Y1
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       (BX)(DX*4), Y12, Y13
+	VFMADD213PS  (DI)(DX*4), Y13, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       32(BX)(DX*4), Y12, Y12
+	VFMADD213PS  32(DI)(DX*4), Y12, Y3
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         2(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         2(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       (BX)(DX*4), Y12, Y13
+	VFMADD213PS  (DI)(DX*4), Y13, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       32(BX)(DX*4), Y12, Y12
+	VFMADD213PS  32(DI)(DX*4), Y12, Y5
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         3(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         3(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       (BX)(DX*4), Y12, Y13
+	VFMADD213PS  (DI)(DX*4), Y13, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       32(BX)(DX*4), Y12, Y12
+	VFMADD213PS  32(DI)(DX*4), Y12, Y7
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         4(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         4(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       (BX)(DX*4), Y12, Y13
+	VFMADD213PS  (DI)(DX*4), Y13, Y8
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       32(BX)(DX*4), Y12, Y12
+	VFMADD213PS  32(DI)(DX*4), Y12, Y9
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         5(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         5(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       (BX)(DX*4), Y12, Y13
+	VFMADD213PS  (DI)(DX*4), Y13, Y10
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       32(BX)(DX*4), Y12, Y12
+	VFMADD213PS  32(DI)(DX*4), Y12, Y11
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Y0, (SI)(DX*4)
+	VMOVUPS      Y1, 32(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         1(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Y2, (SI)(DX*4)
+	VMOVUPS      Y3, 32(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         2(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Y4, (SI)(DX*4)
+	VMOVUPS      Y5, 32(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         3(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Y6, (SI)(DX*4)
+	VMOVUPS      Y7, 32(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         4(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Y8, (SI)(DX*4)
+	VMOVUPS      Y9, 32(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         5(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Y10, (SI)(DX*4)
+	VMOVUPS      Y11, 32(SI)(DX*4)
+	ADDQ         $0x00000010, DX
+	CMPQ         DX, c_Cols+32(FP)
+	JL           loop343
 
-done320:
+done344:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop317
+	JL   loop341
 
-done318:
-	JMP done315
+done342:
+	JMP done339
 
-narrower316:
-done315:
-	VZEROUPPER
-	RET
-
-// func avx2vnniUnscale(dst Block, start Block, sums Block, rowScales []float32, colScales []float32)
-// Requires: AVX, FMA3
-TEXT ·avx2vnniUnscale(SB), NOSPLIT, $0-192
-	MOVQ dst_Data_base+0(FP), AX
-	MOVQ start_Data_base+48(FP), CX
-	MOVQ sums_Data_base+96(FP), DX
-	MOVQ colScales_base+168(FP), BX
-	MOVQ $0x00000000, SI
-	CMPQ SI, dst_Rows+24(FP)
-	JGE  done326
-
-loop325:
-	MOVQ         rowScales_base+144(FP), DI
-	VBROADCASTSS (DI)(SI*4), Y0
-	MOVQ         $0x00000000, DI
-	CMPQ         DI, dst_Cols+32(FP)
-	JGE          done328
-
-loop327:
-	VMOVUPS     (CX)(DI*4), Y1
-	VCVTDQ2PS   (DX)(DI*4), Y2
-	VMULPS      (BX)(DI*4), Y0, Y3
-	VFMADD231PS Y3, Y2, Y1
-	VMOVUPS     Y1, (AX)(DI*4)
-	ADDQ        $0x00000008, DI
-	CMPQ        DI, dst_Cols+32(FP)
-	JL          loop327
-
-done328:
-	MOVQ dst_Stride+40(FP), DI
-	LEAQ (AX)(DI*4), AX
-	MOVQ start_Stride+88(FP), DI
-	LEAQ (CX)(DI*4), CX
-	MOVQ sums_Stride+136(FP), DI
-	LEAQ (DX)(DI*4), DX
-	ADDQ $0x00000001, SI
-	CMPQ SI, dst_Rows+24(FP)
-	JL   loop325
-
-done326:
+narrower340:
+done339:
 	VZEROUPPER
 	RET
 
@@ -7127,22 +8026,50 @@ TEXT ·avx512RoundRows(SB), NOSPLIT, $0-120
 	VBROADCASTSS x4b400000<>+0(SB), Z0
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done330
+	JGE          done350
 
-loop329:
+loop349:
 	VBROADCASTSS x00000000<>+0(SB), Z1
+	VBROADCASTSS x00000000<>+0(SB), Z2
+	VBROADCASTSS x00000000<>+0(SB), Z3
+	VBROADCASTSS x00000000<>+0(SB), Z4
 	MOVQ         $0x00000000, BX
-	CMPQ         BX, src_Cols+80(FP)
-	JGE          done332
+	MOVQ         src_Cols+80(FP), SI
+	SUBQ         $0x30, SI
+	CMPQ         BX, SI
+	JGE          done352
 
-loop331:
-	VMOVUPS     (AX)(BX*4), Z2
-	VFMADD231PS Z2, Z2, Z1
+loop351:
+	VMOVUPS     (AX)(BX*4), Z5
+	VFMADD231PS Z5, Z5, Z1
+	ADDQ        $0x00000010, BX
+	VMOVUPS     (AX)(BX*4), Z5
+	VFMADD231PS Z5, Z5, Z2
+	ADDQ        $0x00000010, BX
+	VMOVUPS     (AX)(BX*4), Z5
+	VFMADD231PS Z5, Z5, Z3
+	ADDQ        $0x00000010, BX
+	VMOVUPS     (AX)(BX*4), Z5
+	VFMADD231PS Z5, Z5, Z4
+	ADDQ        $0x00000010, BX
+	CMPQ        BX, SI
+	JL          loop351
+
+done352:
+	CMPQ BX, src_Cols+80(FP)
+	JGE  done354
+
+loop353:
+	VMOVUPS     (AX)(BX*4), Z5
+	VFMADD231PS Z5, Z5, Z1
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, src_Cols+80(FP)
-	JL          loop331
+	JL          loop353
 
-done332:
+done354:
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z4, Z3, Z2
+	VADDPS       Z2, Z1, Z1
 	VSHUFF32X4   $0x4e, Z1, Z1, Z2
 	VADDPS       Z2, Z1, Z1
 	VSHUFF32X4   $0xb1, Z1, Z1, Z2
@@ -7162,26 +8089,26 @@ done332:
 	VMOVSS       X2, (BX)(DX*4)
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done334
+	JGE          done356
 
-loop333:
+loop355:
 	VMOVUPS     (AX)(BX*4), Z2
 	VFMADD213PS Z0, Z1, Z2
 	VPMOVDW     Z2, (CX)(BX*2)
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, src_Cols+80(FP)
-	JL          loop333
+	JL          loop355
 
-done334:
+done356:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop329
+	JL   loop349
 
-done330:
+done350:
 	VZEROUPPER
 	RET
 
@@ -7191,33 +8118,33 @@ TEXT ·avx512RoundColumns(SB), NOSPLIT, $0-120
 	MOVQ scales_base+96(FP), AX
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done336
+	JGE  done358
 
-loop335:
+loop357:
 	VBROADCASTSS x00000000<>+0(SB), Z0
 	VMOVUPS      Z0, (AX)(CX*4)
 	ADDQ         $0x00000010, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop335
+	JL           loop357
 
-done336:
+done358:
 	MOVQ dst_Data_base+0(FP), CX
 	MOVQ src_Data_base+48(FP), DX
 	MOVQ $0x00000000, BX
 	MOVQ src_Rows+72(FP), SI
 	DECQ SI
 	CMPQ BX, SI
-	JGE  done338
+	JGE  done360
 
-loop337:
+loop359:
 	MOVQ DX, DI
 	MOVQ src_Stride+88(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ $0x00000000, R8
 	CMPQ R8, src_Cols+80(FP)
-	JGE  done340
+	JGE  done362
 
-loop339:
+loop361:
 	VMOVUPS     (AX)(R8*4), Z0
 	VMOVUPS     (DX)(R8*4), Z1
 	VFMADD231PS Z1, Z1, Z0
@@ -7226,9 +8153,9 @@ loop339:
 	VMOVUPS     Z0, (AX)(R8*4)
 	ADDQ        $0x00000010, R8
 	CMPQ        R8, src_Cols+80(FP)
-	JL          loop339
+	JL          loop361
 
-done340:
+done362:
 	MOVQ   src_Stride+88(FP), DI
 	IMUL3Q $0x00000002, DI, DI
 	LEAQ   (DX)(DI*4), DX
@@ -7236,37 +8163,37 @@ done340:
 	LEAQ   (CX)(DI*4), CX
 	ADDQ   $0x00000002, BX
 	CMPQ   BX, SI
-	JL     loop337
+	JL     loop359
 
-done338:
+done360:
 	CMPQ BX, src_Rows+72(FP)
-	JGE  done342
+	JGE  done364
 
-loop341:
+loop363:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done344
+	JGE  done366
 
-loop343:
+loop365:
 	VMOVUPS     (AX)(CX*4), Z0
 	VMOVUPS     (DX)(CX*4), Z1
 	VFMADD231PS Z1, Z1, Z0
 	VMOVUPS     Z0, (AX)(CX*4)
 	ADDQ        $0x00000010, CX
 	CMPQ        CX, src_Cols+80(FP)
-	JL          loop343
+	JL          loop365
 
-done344:
+done366:
 	ADDQ $0x00000001, BX
 	CMPQ BX, src_Rows+72(FP)
-	JL   loop341
+	JL   loop363
 
-done342:
+done364:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done346
+	JGE  done368
 
-loop345:
+loop367:
 	VMOVUPS      (AX)(CX*4), Z0
 	VBROADCASTSS x46ff7800<>+0(SB), Z1
 	VBROADCASTSS x17800000<>+0(SB), Z2
@@ -7276,9 +8203,9 @@ loop345:
 	VMOVUPS      Z0, (AX)(CX*4)
 	ADDQ         $0x00000010, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop345
+	JL           loop367
 
-done346:
+done368:
 	VBROADCASTSS x4b400000<>+0(SB), Z0
 	VBROADCASTSS x0000ffff<>+0(SB), Z1
 	MOVQ         dst_Data_base+0(FP), CX
@@ -7287,17 +8214,17 @@ done346:
 	MOVQ         src_Rows+72(FP), SI
 	DECQ         SI
 	CMPQ         BX, SI
-	JGE          done348
+	JGE          done370
 
-loop347:
+loop369:
 	MOVQ DX, DI
 	MOVQ src_Stride+88(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ $0x00000000, R8
 	CMPQ R8, src_Cols+80(FP)
-	JGE  done350
+	JGE  done372
 
-loop349:
+loop371:
 	VMOVUPS     (AX)(R8*4), Z2
 	VMOVUPS     (DX)(R8*4), Z3
 	VFMADD213PS Z0, Z2, Z3
@@ -7309,9 +8236,9 @@ loop349:
 	VMOVUPS     Z2, (CX)(R8*4)
 	ADDQ        $0x00000010, R8
 	CMPQ        R8, src_Cols+80(FP)
-	JL          loop349
+	JL          loop371
 
-done350:
+done372:
 	MOVQ   src_Stride+88(FP), DI
 	IMUL3Q $0x00000002, DI, DI
 	LEAQ   (DX)(DI*4), DX
@@ -7319,18 +8246,18 @@ done350:
 	LEAQ   (CX)(DI*4), CX
 	ADDQ   $0x00000002, BX
 	CMPQ   BX, SI
-	JL     loop347
+	JL     loop369
 
-done348:
+done370:
 	CMPQ BX, src_Rows+72(FP)
-	JGE  done352
+	JGE  done374
 
-loop351:
+loop373:
 	MOVQ $0x00000000, SI
 	CMPQ SI, src_Cols+80(FP)
-	JGE  done354
+	JGE  done376
 
-loop353:
+loop375:
 	VMOVUPS     (AX)(SI*4), Z2
 	VMOVUPS     (DX)(SI*4), Z3
 	VFMADD213PS Z0, Z2, Z3
@@ -7338,33 +8265,33 @@ loop353:
 	VMOVUPS     Z2, (CX)(SI*4)
 	ADDQ        $0x00000010, SI
 	CMPQ        SI, src_Cols+80(FP)
-	JL          loop353
+	JL          loop375
 
-done354:
+done376:
 	ADDQ $0x00000001, BX
 	CMPQ BX, src_Rows+72(FP)
-	JL   loop351
+	JL   loop373
 
-done352:
+done374:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done356
+	JGE  done378
 
-loop355:
+loop377:
 	VBROADCASTSS x3f800000<>+0(SB), Z0
 	VDIVPS       (AX)(CX*4), Z0, Z0
 	VMOVUPS      Z0, (AX)(CX*4)
 	ADDQ         $0x00000010, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop355
+	JL           loop377
 
-done356:
+done378:
 	VZEROUPPER
 	RET
 
-// func avx512MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32)
+// func avx512MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
 // Requires: AVX, AVX512F, AVX512VNNI, CMOV, MMX+
-TEXT ·avx512MultiplyHalves(SB), NOSPLIT, $8-216
+TEXT ·avx512MultiplyHalves(SB), NOSPLIT, $8-264
 	MOVQ    c_Rows+24(FP), CX
 	IMULQ   c_Cols+32(FP), CX
 	IMULQ   b_Rows+168(FP), CX
@@ -7381,146 +8308,194 @@ TEXT ·avx512MultiplyHalves(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000040
-	JL      narrower358
+	JL      narrower380
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done360
+	JGE     done382
 
-loop359:
+loop381:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done362
+	JGE  done384
 
-loop361:
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z0
-	VMOVUPS 64(SI)(DX*4), Z1
-	VMOVUPS 128(SI)(DX*4), Z2
-	VMOVUPS 192(SI)(DX*4), Z3
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    1(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z4
-	VMOVUPS 64(SI)(DX*4), Z5
-	VMOVUPS 128(SI)(DX*4), Z6
-	VMOVUPS 192(SI)(DX*4), Z7
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    2(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z8
-	VMOVUPS 64(SI)(DX*4), Z9
-	VMOVUPS 128(SI)(DX*4), Z10
-	VMOVUPS 192(SI)(DX*4), Z11
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    3(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z12
-	VMOVUPS 64(SI)(DX*4), Z13
-	VMOVUPS 128(SI)(DX*4), Z14
-	VMOVUPS 192(SI)(DX*4), Z15
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    4(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z16
-	VMOVUPS 64(SI)(DX*4), Z17
-	VMOVUPS 128(SI)(DX*4), Z18
-	VMOVUPS 192(SI)(DX*4), Z19
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    5(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z20
-	VMOVUPS 64(SI)(DX*4), Z21
-	VMOVUPS 128(SI)(DX*4), Z22
-	VMOVUPS 192(SI)(DX*4), Z23
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    c_Rows+24(FP), DI
-	LEAQ    1(CX), BX
-	DECQ    DI
-	CMPQ    BX, DI
-	CMOVQGT DI, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), DI
-	LEAQ    (DI)(BX*4), DI
-	MOVQ    c_Rows+24(FP), R8
-	LEAQ    2(CX), BX
-	DECQ    R8
-	CMPQ    BX, R8
-	CMOVQGT R8, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R8
-	LEAQ    (R8)(BX*4), R8
-	MOVQ    c_Rows+24(FP), R9
-	LEAQ    3(CX), BX
-	DECQ    R9
-	CMPQ    BX, R9
-	CMOVQGT R9, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R9
-	LEAQ    (R9)(BX*4), R9
-	MOVQ    c_Rows+24(FP), R10
-	LEAQ    4(CX), BX
-	DECQ    R10
-	CMPQ    BX, R10
-	CMOVQGT R10, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R10
-	LEAQ    (R10)(BX*4), R10
-	MOVQ    c_Rows+24(FP), R11
-	LEAQ    5(CX), BX
-	DECQ    R11
-	CMPQ    BX, R11
-	CMOVQGT R11, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R11
-	LEAQ    (R11)(BX*4), R11
-	MOVQ    b_Data_base+144(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    $0x00000000, R12
-	MOVQ    b_Rows+168(FP), R13
-	SUBQ    $0x03, R13
-	CMPQ    R12, R13
-	JGE     done364
+loop383:
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	PREFETCHT1   128(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	PREFETCHT1   192(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z3
+	VMOVUPS      Z3, Z3
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         1(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z4
+	VMOVUPS      Z4, Z4
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z5
+	VMOVUPS      Z5, Z5
+	PREFETCHT1   128(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z6
+	VMOVUPS      Z6, Z6
+	PREFETCHT1   192(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z7
+	VMOVUPS      Z7, Z7
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         2(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z8
+	VMOVUPS      Z8, Z8
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z9
+	VMOVUPS      Z9, Z9
+	PREFETCHT1   128(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z10
+	VMOVUPS      Z10, Z10
+	PREFETCHT1   192(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z11
+	VMOVUPS      Z11, Z11
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         3(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z12
+	VMOVUPS      Z12, Z12
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z13
+	VMOVUPS      Z13, Z13
+	PREFETCHT1   128(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z14
+	VMOVUPS      Z14, Z14
+	PREFETCHT1   192(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z15
+	VMOVUPS      Z15, Z15
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         4(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z16
+	VMOVUPS      Z16, Z16
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z17
+	VMOVUPS      Z17, Z17
+	PREFETCHT1   128(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z18
+	VMOVUPS      Z18, Z18
+	PREFETCHT1   192(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z19
+	VMOVUPS      Z19, Z19
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         5(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z20
+	VMOVUPS      Z20, Z20
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z21
+	VMOVUPS      Z21, Z21
+	PREFETCHT1   128(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z22
+	VMOVUPS      Z22, Z22
+	PREFETCHT1   192(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z23
+	VMOVUPS      Z23, Z23
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), BX
+	DECQ         DI
+	CMPQ         BX, DI
+	CMOVQGT      DI, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), DI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         c_Rows+24(FP), R8
+	LEAQ         2(CX), BX
+	DECQ         R8
+	CMPQ         BX, R8
+	CMOVQGT      R8, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         c_Rows+24(FP), R9
+	LEAQ         3(CX), BX
+	DECQ         R9
+	CMPQ         BX, R9
+	CMOVQGT      R9, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R9
+	LEAQ         (R9)(BX*4), R9
+	MOVQ         c_Rows+24(FP), R10
+	LEAQ         4(CX), BX
+	DECQ         R10
+	CMPQ         BX, R10
+	CMOVQGT      R10, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R10
+	LEAQ         (R10)(BX*4), R10
+	MOVQ         c_Rows+24(FP), R11
+	LEAQ         5(CX), BX
+	DECQ         R11
+	CMPQ         BX, R11
+	CMOVQGT      R11, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R11
+	LEAQ         (R11)(BX*4), R11
+	MOVQ         b_Data_base+144(FP), BX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         $0x00000000, R12
+	MOVQ         b_Rows+168(FP), R13
+	SUBQ         $0x03, R13
+	CMPQ         R12, R13
+	JGE          done386
 
-loop363:
+loop385:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -7664,13 +8639,13 @@ loop363:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop363
+	JL           loop385
 
-done364:
+done386:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done366
+	JGE  done388
 
-loop365:
+loop387:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -7708,229 +8683,428 @@ loop365:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop365
+	JL           loop387
 
-done366:
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z0, (SI)(DX*4)
-	VMOVUPS Z1, 64(SI)(DX*4)
-	VMOVUPS Z2, 128(SI)(DX*4)
-	VMOVUPS Z3, 192(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    1(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z4, (SI)(DX*4)
-	VMOVUPS Z5, 64(SI)(DX*4)
-	VMOVUPS Z6, 128(SI)(DX*4)
-	VMOVUPS Z7, 192(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    2(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z8, (SI)(DX*4)
-	VMOVUPS Z9, 64(SI)(DX*4)
-	VMOVUPS Z10, 128(SI)(DX*4)
-	VMOVUPS Z11, 192(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    3(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z12, (SI)(DX*4)
-	VMOVUPS Z13, 64(SI)(DX*4)
-	VMOVUPS Z14, 128(SI)(DX*4)
-	VMOVUPS Z15, 192(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    4(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z16, (SI)(DX*4)
-	VMOVUPS Z17, 64(SI)(DX*4)
-	VMOVUPS Z18, 128(SI)(DX*4)
-	VMOVUPS Z19, 192(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    5(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z20, (SI)(DX*4)
-	VMOVUPS Z21, 64(SI)(DX*4)
-	VMOVUPS Z22, 128(SI)(DX*4)
-	VMOVUPS Z23, 192(SI)(DX*4)
-	ADDQ    $0x00000040, DX
-	CMPQ    DX, c_Cols+32(FP)
-	JL      loop361
+done388:
+	MOVQ         colScales_base+240(FP), BX
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         (CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z24
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         (CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       (BX)(DX*4), Z24, Z25
+	VFMADD213PS  (DI)(DX*4), Z25, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       64(BX)(DX*4), Z24, Z25
+	VFMADD213PS  64(DI)(DX*4), Z25, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       128(BX)(DX*4), Z24, Z25
+	VFMADD213PS  128(DI)(DX*4), Z25, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       192(BX)(DX*4), Z24, Z24
+	VFMADD213PS  192(DI)(DX*4), Z24, Z3
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z24
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       (BX)(DX*4), Z24, Z25
+	VFMADD213PS  (DI)(DX*4), Z25, Z4
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       64(BX)(DX*4), Z24, Z25
+	VFMADD213PS  64(DI)(DX*4), Z25, Z5
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       128(BX)(DX*4), Z24, Z25
+	VFMADD213PS  128(DI)(DX*4), Z25, Z6
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       192(BX)(DX*4), Z24, Z24
+	VFMADD213PS  192(DI)(DX*4), Z24, Z7
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         2(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z24
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         2(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       (BX)(DX*4), Z24, Z25
+	VFMADD213PS  (DI)(DX*4), Z25, Z8
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       64(BX)(DX*4), Z24, Z25
+	VFMADD213PS  64(DI)(DX*4), Z25, Z9
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       128(BX)(DX*4), Z24, Z25
+	VFMADD213PS  128(DI)(DX*4), Z25, Z10
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       192(BX)(DX*4), Z24, Z24
+	VFMADD213PS  192(DI)(DX*4), Z24, Z11
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         3(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z24
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         3(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       (BX)(DX*4), Z24, Z25
+	VFMADD213PS  (DI)(DX*4), Z25, Z12
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       64(BX)(DX*4), Z24, Z25
+	VFMADD213PS  64(DI)(DX*4), Z25, Z13
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       128(BX)(DX*4), Z24, Z25
+	VFMADD213PS  128(DI)(DX*4), Z25, Z14
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       192(BX)(DX*4), Z24, Z24
+	VFMADD213PS  192(DI)(DX*4), Z24, Z15
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         4(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z24
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         4(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       (BX)(DX*4), Z24, Z25
+	VFMADD213PS  (DI)(DX*4), Z25, Z16
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       64(BX)(DX*4), Z24, Z25
+	VFMADD213PS  64(DI)(DX*4), Z25, Z17
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       128(BX)(DX*4), Z24, Z25
+	VFMADD213PS  128(DI)(DX*4), Z25, Z18
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       192(BX)(DX*4), Z24, Z24
+	VFMADD213PS  192(DI)(DX*4), Z24, Z19
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         5(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z24
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         5(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       (BX)(DX*4), Z24, Z25
+	VFMADD213PS  (DI)(DX*4), Z25, Z20
+	VCVTDQ2PS    Z21, Z21
+	VMULPS       64(BX)(DX*4), Z24, Z25
+	VFMADD213PS  64(DI)(DX*4), Z25, Z21
+	VCVTDQ2PS    Z22, Z22
+	VMULPS       128(BX)(DX*4), Z24, Z25
+	VFMADD213PS  128(DI)(DX*4), Z25, Z22
+	VCVTDQ2PS    Z23, Z23
+	VMULPS       192(BX)(DX*4), Z24, Z24
+	VFMADD213PS  192(DI)(DX*4), Z24, Z23
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z0, (SI)(DX*4)
+	VMOVUPS      Z1, 64(SI)(DX*4)
+	VMOVUPS      Z2, 128(SI)(DX*4)
+	VMOVUPS      Z3, 192(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         1(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z4, (SI)(DX*4)
+	VMOVUPS      Z5, 64(SI)(DX*4)
+	VMOVUPS      Z6, 128(SI)(DX*4)
+	VMOVUPS      Z7, 192(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         2(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z8, (SI)(DX*4)
+	VMOVUPS      Z9, 64(SI)(DX*4)
+	VMOVUPS      Z10, 128(SI)(DX*4)
+	VMOVUPS      Z11, 192(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         3(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z12, (SI)(DX*4)
+	VMOVUPS      Z13, 64(SI)(DX*4)
+	VMOVUPS      Z14, 128(SI)(DX*4)
+	VMOVUPS      Z15, 192(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         4(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z16, (SI)(DX*4)
+	VMOVUPS      Z17, 64(SI)(DX*4)
+	VMOVUPS      Z18, 128(SI)(DX*4)
+	VMOVUPS      Z19, 192(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         5(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z20, (SI)(DX*4)
+	VMOVUPS      Z21, 64(SI)(DX*4)
+	VMOVUPS      Z22, 128(SI)(DX*4)
+	VMOVUPS      Z23, 192(SI)(DX*4)
+	ADDQ         $0x00000040, DX
+	CMPQ         DX, c_Cols+32(FP)
+	JL           loop383
 
-done362:
+done384:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop359
+	JL   loop381
 
-done360:
-	JMP done357
+done382:
+	JMP done379
 
-narrower358:
+narrower380:
 	CMPQ c_Cols+32(FP), $0x00000030
-	JL   narrower367
+	JL   narrower389
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done369
+	JGE  done391
 
-loop368:
+loop390:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done371
+	JGE  done393
 
-loop370:
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z0
-	VMOVUPS 64(SI)(DX*4), Z1
-	VMOVUPS 128(SI)(DX*4), Z2
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    1(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z3
-	VMOVUPS 64(SI)(DX*4), Z4
-	VMOVUPS 128(SI)(DX*4), Z5
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    2(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z6
-	VMOVUPS 64(SI)(DX*4), Z7
-	VMOVUPS 128(SI)(DX*4), Z8
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    3(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z9
-	VMOVUPS 64(SI)(DX*4), Z10
-	VMOVUPS 128(SI)(DX*4), Z11
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    4(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z12
-	VMOVUPS 64(SI)(DX*4), Z13
-	VMOVUPS 128(SI)(DX*4), Z14
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    5(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z15
-	VMOVUPS 64(SI)(DX*4), Z16
-	VMOVUPS 128(SI)(DX*4), Z17
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    c_Rows+24(FP), DI
-	LEAQ    1(CX), BX
-	DECQ    DI
-	CMPQ    BX, DI
-	CMOVQGT DI, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), DI
-	LEAQ    (DI)(BX*4), DI
-	MOVQ    c_Rows+24(FP), R8
-	LEAQ    2(CX), BX
-	DECQ    R8
-	CMPQ    BX, R8
-	CMOVQGT R8, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R8
-	LEAQ    (R8)(BX*4), R8
-	MOVQ    c_Rows+24(FP), R9
-	LEAQ    3(CX), BX
-	DECQ    R9
-	CMPQ    BX, R9
-	CMOVQGT R9, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R9
-	LEAQ    (R9)(BX*4), R9
-	MOVQ    c_Rows+24(FP), R10
-	LEAQ    4(CX), BX
-	DECQ    R10
-	CMPQ    BX, R10
-	CMOVQGT R10, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R10
-	LEAQ    (R10)(BX*4), R10
-	MOVQ    c_Rows+24(FP), R11
-	LEAQ    5(CX), BX
-	DECQ    R11
-	CMPQ    BX, R11
-	CMOVQGT R11, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R11
-	LEAQ    (R11)(BX*4), R11
-	MOVQ    b_Data_base+144(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    $0x00000000, R12
-	MOVQ    b_Rows+168(FP), R13
-	SUBQ    $0x03, R13
-	CMPQ    R12, R13
-	JGE     done373
+loop392:
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	PREFETCHT1   128(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         1(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z3
+	VMOVUPS      Z3, Z3
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z4
+	VMOVUPS      Z4, Z4
+	PREFETCHT1   128(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z5
+	VMOVUPS      Z5, Z5
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         2(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z6
+	VMOVUPS      Z6, Z6
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z7
+	VMOVUPS      Z7, Z7
+	PREFETCHT1   128(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z8
+	VMOVUPS      Z8, Z8
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         3(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z9
+	VMOVUPS      Z9, Z9
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z10
+	VMOVUPS      Z10, Z10
+	PREFETCHT1   128(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z11
+	VMOVUPS      Z11, Z11
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         4(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z12
+	VMOVUPS      Z12, Z12
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z13
+	VMOVUPS      Z13, Z13
+	PREFETCHT1   128(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z14
+	VMOVUPS      Z14, Z14
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         5(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z15
+	VMOVUPS      Z15, Z15
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z16
+	VMOVUPS      Z16, Z16
+	PREFETCHT1   128(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z17
+	VMOVUPS      Z17, Z17
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), BX
+	DECQ         DI
+	CMPQ         BX, DI
+	CMOVQGT      DI, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), DI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         c_Rows+24(FP), R8
+	LEAQ         2(CX), BX
+	DECQ         R8
+	CMPQ         BX, R8
+	CMOVQGT      R8, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         c_Rows+24(FP), R9
+	LEAQ         3(CX), BX
+	DECQ         R9
+	CMPQ         BX, R9
+	CMOVQGT      R9, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R9
+	LEAQ         (R9)(BX*4), R9
+	MOVQ         c_Rows+24(FP), R10
+	LEAQ         4(CX), BX
+	DECQ         R10
+	CMPQ         BX, R10
+	CMOVQGT      R10, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R10
+	LEAQ         (R10)(BX*4), R10
+	MOVQ         c_Rows+24(FP), R11
+	LEAQ         5(CX), BX
+	DECQ         R11
+	CMPQ         BX, R11
+	CMOVQGT      R11, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R11
+	LEAQ         (R11)(BX*4), R11
+	MOVQ         b_Data_base+144(FP), BX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         $0x00000000, R12
+	MOVQ         b_Rows+168(FP), R13
+	SUBQ         $0x03, R13
+	CMPQ         R12, R13
+	JGE          done395
 
-loop372:
+loop394:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -8046,13 +9220,13 @@ loop372:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop372
+	JL           loop394
 
-done373:
+done395:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done375
+	JGE  done397
 
-loop374:
+loop396:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -8083,217 +9257,386 @@ loop374:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop374
+	JL           loop396
 
-done375:
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z0, (SI)(DX*4)
-	VMOVUPS Z1, 64(SI)(DX*4)
-	VMOVUPS Z2, 128(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    1(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z3, (SI)(DX*4)
-	VMOVUPS Z4, 64(SI)(DX*4)
-	VMOVUPS Z5, 128(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    2(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z6, (SI)(DX*4)
-	VMOVUPS Z7, 64(SI)(DX*4)
-	VMOVUPS Z8, 128(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    3(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z9, (SI)(DX*4)
-	VMOVUPS Z10, 64(SI)(DX*4)
-	VMOVUPS Z11, 128(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    4(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z12, (SI)(DX*4)
-	VMOVUPS Z13, 64(SI)(DX*4)
-	VMOVUPS Z14, 128(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    5(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z15, (SI)(DX*4)
-	VMOVUPS Z16, 64(SI)(DX*4)
-	VMOVUPS Z17, 128(SI)(DX*4)
-	ADDQ    $0x00000030, DX
-	CMPQ    DX, c_Cols+32(FP)
-	JL      loop370
+done397:
+	MOVQ         colScales_base+240(FP), BX
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         (CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z18
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         (CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       (BX)(DX*4), Z18, Z19
+	VFMADD213PS  (DI)(DX*4), Z19, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       64(BX)(DX*4), Z18, Z19
+	VFMADD213PS  64(DI)(DX*4), Z19, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       128(BX)(DX*4), Z18, Z18
+	VFMADD213PS  128(DI)(DX*4), Z18, Z2
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z18
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       (BX)(DX*4), Z18, Z19
+	VFMADD213PS  (DI)(DX*4), Z19, Z3
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       64(BX)(DX*4), Z18, Z19
+	VFMADD213PS  64(DI)(DX*4), Z19, Z4
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       128(BX)(DX*4), Z18, Z18
+	VFMADD213PS  128(DI)(DX*4), Z18, Z5
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         2(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z18
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         2(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       (BX)(DX*4), Z18, Z19
+	VFMADD213PS  (DI)(DX*4), Z19, Z6
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       64(BX)(DX*4), Z18, Z19
+	VFMADD213PS  64(DI)(DX*4), Z19, Z7
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       128(BX)(DX*4), Z18, Z18
+	VFMADD213PS  128(DI)(DX*4), Z18, Z8
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         3(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z18
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         3(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       (BX)(DX*4), Z18, Z19
+	VFMADD213PS  (DI)(DX*4), Z19, Z9
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       64(BX)(DX*4), Z18, Z19
+	VFMADD213PS  64(DI)(DX*4), Z19, Z10
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       128(BX)(DX*4), Z18, Z18
+	VFMADD213PS  128(DI)(DX*4), Z18, Z11
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         4(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z18
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         4(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       (BX)(DX*4), Z18, Z19
+	VFMADD213PS  (DI)(DX*4), Z19, Z12
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       64(BX)(DX*4), Z18, Z19
+	VFMADD213PS  64(DI)(DX*4), Z19, Z13
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       128(BX)(DX*4), Z18, Z18
+	VFMADD213PS  128(DI)(DX*4), Z18, Z14
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         5(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z18
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         5(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       (BX)(DX*4), Z18, Z19
+	VFMADD213PS  (DI)(DX*4), Z19, Z15
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       64(BX)(DX*4), Z18, Z19
+	VFMADD213PS  64(DI)(DX*4), Z19, Z16
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       128(BX)(DX*4), Z18, Z18
+	VFMADD213PS  128(DI)(DX*4), Z18, Z17
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z0, (SI)(DX*4)
+	VMOVUPS      Z1, 64(SI)(DX*4)
+	VMOVUPS      Z2, 128(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         1(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z3, (SI)(DX*4)
+	VMOVUPS      Z4, 64(SI)(DX*4)
+	VMOVUPS      Z5, 128(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         2(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z6, (SI)(DX*4)
+	VMOVUPS      Z7, 64(SI)(DX*4)
+	VMOVUPS      Z8, 128(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         3(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z9, (SI)(DX*4)
+	VMOVUPS      Z10, 64(SI)(DX*4)
+	VMOVUPS      Z11, 128(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         4(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z12, (SI)(DX*4)
+	VMOVUPS      Z13, 64(SI)(DX*4)
+	VMOVUPS      Z14, 128(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         5(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z15, (SI)(DX*4)
+	VMOVUPS      Z16, 64(SI)(DX*4)
+	VMOVUPS      Z17, 128(SI)(DX*4)
+	ADDQ         $0x00000030, DX
+	CMPQ         DX, c_Cols+32(FP)
+	JL           loop392
 
-done371:
+done393:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop368
+	JL   loop390
 
-done369:
-	JMP done357
+done391:
+	JMP done379
 
-narrower367:
+narrower389:
 	CMPQ c_Cols+32(FP), $0x00000020
-	JL   narrower376
+	JL   narrower398
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done378
+	JGE  done400
 
-loop377:
+loop399:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done380
+	JGE  done402
 
-loop379:
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z0
-	VMOVUPS 64(SI)(DX*4), Z1
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    1(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z2
-	VMOVUPS 64(SI)(DX*4), Z3
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    2(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z4
-	VMOVUPS 64(SI)(DX*4), Z5
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    3(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z6
-	VMOVUPS 64(SI)(DX*4), Z7
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    4(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z8
-	VMOVUPS 64(SI)(DX*4), Z9
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    5(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z10
-	VMOVUPS 64(SI)(DX*4), Z11
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    c_Rows+24(FP), DI
-	LEAQ    1(CX), BX
-	DECQ    DI
-	CMPQ    BX, DI
-	CMOVQGT DI, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), DI
-	LEAQ    (DI)(BX*4), DI
-	MOVQ    c_Rows+24(FP), R8
-	LEAQ    2(CX), BX
-	DECQ    R8
-	CMPQ    BX, R8
-	CMOVQGT R8, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R8
-	LEAQ    (R8)(BX*4), R8
-	MOVQ    c_Rows+24(FP), R9
-	LEAQ    3(CX), BX
-	DECQ    R9
-	CMPQ    BX, R9
-	CMOVQGT R9, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R9
-	LEAQ    (R9)(BX*4), R9
-	MOVQ    c_Rows+24(FP), R10
-	LEAQ    4(CX), BX
-	DECQ    R10
-	CMPQ    BX, R10
-	CMOVQGT R10, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R10
-	LEAQ    (R10)(BX*4), R10
-	MOVQ    c_Rows+24(FP), R11
-	LEAQ    5(CX), BX
-	DECQ    R11
-	CMPQ    BX, R11
-	CMOVQGT R11, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R11
-	LEAQ    (R11)(BX*4), R11
-	MOVQ    b_Data_base+144(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    $0x00000000, R12
-	MOVQ    b_Rows+168(FP), R13
-	SUBQ    $0x03, R13
-	CMPQ    R12, R13
-	JGE     done382
+loop401:
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         1(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z3
+	VMOVUPS      Z3, Z3
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         2(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z4
+	VMOVUPS      Z4, Z4
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z5
+	VMOVUPS      Z5, Z5
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         3(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z6
+	VMOVUPS      Z6, Z6
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z7
+	VMOVUPS      Z7, Z7
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         4(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z8
+	VMOVUPS      Z8, Z8
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z9
+	VMOVUPS      Z9, Z9
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         5(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z10
+	VMOVUPS      Z10, Z10
+	PREFETCHT1   64(SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z11
+	VMOVUPS      Z11, Z11
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), BX
+	DECQ         DI
+	CMPQ         BX, DI
+	CMOVQGT      DI, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), DI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         c_Rows+24(FP), R8
+	LEAQ         2(CX), BX
+	DECQ         R8
+	CMPQ         BX, R8
+	CMOVQGT      R8, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         c_Rows+24(FP), R9
+	LEAQ         3(CX), BX
+	DECQ         R9
+	CMPQ         BX, R9
+	CMOVQGT      R9, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R9
+	LEAQ         (R9)(BX*4), R9
+	MOVQ         c_Rows+24(FP), R10
+	LEAQ         4(CX), BX
+	DECQ         R10
+	CMPQ         BX, R10
+	CMOVQGT      R10, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R10
+	LEAQ         (R10)(BX*4), R10
+	MOVQ         c_Rows+24(FP), R11
+	LEAQ         5(CX), BX
+	DECQ         R11
+	CMPQ         BX, R11
+	CMOVQGT      R11, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R11
+	LEAQ         (R11)(BX*4), R11
+	MOVQ         b_Data_base+144(FP), BX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         $0x00000000, R12
+	MOVQ         b_Rows+168(FP), R13
+	SUBQ         $0x03, R13
+	CMPQ         R12, R13
+	JGE          done404
 
-loop381:
+loop403:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -8381,13 +9724,13 @@ loop381:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop381
+	JL           loop403
 
-done382:
+done404:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done384
+	JGE  done406
 
-loop383:
+loop405:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -8411,205 +9754,344 @@ loop383:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop383
+	JL           loop405
 
-done384:
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z0, (SI)(DX*4)
-	VMOVUPS Z1, 64(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    1(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z2, (SI)(DX*4)
-	VMOVUPS Z3, 64(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    2(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z4, (SI)(DX*4)
-	VMOVUPS Z5, 64(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    3(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z6, (SI)(DX*4)
-	VMOVUPS Z7, 64(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    4(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z8, (SI)(DX*4)
-	VMOVUPS Z9, 64(SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    5(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z10, (SI)(DX*4)
-	VMOVUPS Z11, 64(SI)(DX*4)
-	ADDQ    $0x00000020, DX
-	CMPQ    DX, c_Cols+32(FP)
-	JL      loop379
+done406:
+	MOVQ         colScales_base+240(FP), BX
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         (CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         (CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       (BX)(DX*4), Z12, Z13
+	VFMADD213PS  (DI)(DX*4), Z13, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       64(BX)(DX*4), Z12, Z12
+	VFMADD213PS  64(DI)(DX*4), Z12, Z1
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       (BX)(DX*4), Z12, Z13
+	VFMADD213PS  (DI)(DX*4), Z13, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       64(BX)(DX*4), Z12, Z12
+	VFMADD213PS  64(DI)(DX*4), Z12, Z3
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         2(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         2(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       (BX)(DX*4), Z12, Z13
+	VFMADD213PS  (DI)(DX*4), Z13, Z4
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       64(BX)(DX*4), Z12, Z12
+	VFMADD213PS  64(DI)(DX*4), Z12, Z5
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         3(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         3(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       (BX)(DX*4), Z12, Z13
+	VFMADD213PS  (DI)(DX*4), Z13, Z6
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       64(BX)(DX*4), Z12, Z12
+	VFMADD213PS  64(DI)(DX*4), Z12, Z7
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         4(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         4(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       (BX)(DX*4), Z12, Z13
+	VFMADD213PS  (DI)(DX*4), Z13, Z8
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       64(BX)(DX*4), Z12, Z12
+	VFMADD213PS  64(DI)(DX*4), Z12, Z9
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         5(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z12
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         5(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       (BX)(DX*4), Z12, Z13
+	VFMADD213PS  (DI)(DX*4), Z13, Z10
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       64(BX)(DX*4), Z12, Z12
+	VFMADD213PS  64(DI)(DX*4), Z12, Z11
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z0, (SI)(DX*4)
+	VMOVUPS      Z1, 64(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         1(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z2, (SI)(DX*4)
+	VMOVUPS      Z3, 64(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         2(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z4, (SI)(DX*4)
+	VMOVUPS      Z5, 64(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         3(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z6, (SI)(DX*4)
+	VMOVUPS      Z7, 64(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         4(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z8, (SI)(DX*4)
+	VMOVUPS      Z9, 64(SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         5(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z10, (SI)(DX*4)
+	VMOVUPS      Z11, 64(SI)(DX*4)
+	ADDQ         $0x00000020, DX
+	CMPQ         DX, c_Cols+32(FP)
+	JL           loop401
 
-done380:
+done402:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop377
+	JL   loop399
 
-done378:
-	JMP done357
+done400:
+	JMP done379
 
-narrower376:
+narrower398:
 	CMPQ c_Cols+32(FP), $0x00000010
-	JL   narrower385
+	JL   narrower407
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done387
+	JGE  done409
 
-loop386:
+loop408:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done389
+	JGE  done411
 
-loop388:
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z0
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    1(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z1
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    2(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z2
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    3(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z3
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    4(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z4
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    5(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   start_Stride+88(FP), BX
-	MOVQ    start_Data_base+48(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS (SI)(DX*4), Z5
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    c_Rows+24(FP), DI
-	LEAQ    1(CX), BX
-	DECQ    DI
-	CMPQ    BX, DI
-	CMOVQGT DI, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), DI
-	LEAQ    (DI)(BX*4), DI
-	MOVQ    c_Rows+24(FP), R8
-	LEAQ    2(CX), BX
-	DECQ    R8
-	CMPQ    BX, R8
-	CMOVQGT R8, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R8
-	LEAQ    (R8)(BX*4), R8
-	MOVQ    c_Rows+24(FP), R9
-	LEAQ    3(CX), BX
-	DECQ    R9
-	CMPQ    BX, R9
-	CMOVQGT R9, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R9
-	LEAQ    (R9)(BX*4), R9
-	MOVQ    c_Rows+24(FP), R10
-	LEAQ    4(CX), BX
-	DECQ    R10
-	CMPQ    BX, R10
-	CMOVQGT R10, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R10
-	LEAQ    (R10)(BX*4), R10
-	MOVQ    c_Rows+24(FP), R11
-	LEAQ    5(CX), BX
-	DECQ    R11
-	CMPQ    BX, R11
-	CMOVQGT R11, BX
-	IMULQ   a_Stride+136(FP), BX
-	MOVQ    a_Data_base+96(FP), R11
-	LEAQ    (R11)(BX*4), R11
-	MOVQ    b_Data_base+144(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    $0x00000000, R12
-	MOVQ    b_Rows+168(FP), R13
-	SUBQ    $0x03, R13
-	CMPQ    R12, R13
-	JGE     done391
+loop410:
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         1(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         2(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         3(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z3
+	VMOVUPS      Z3, Z3
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         4(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z4
+	VMOVUPS      Z4, Z4
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         5(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        start_Stride+88(FP), BX
+	MOVQ         start_Data_base+48(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	PREFETCHT1   (SI)(DX*4)
+	VBROADCASTSS x00000000<>+0(SB), Z5
+	VMOVUPS      Z5, Z5
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), BX
+	DECQ         DI
+	CMPQ         BX, DI
+	CMOVQGT      DI, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), DI
+	LEAQ         (DI)(BX*4), DI
+	MOVQ         c_Rows+24(FP), R8
+	LEAQ         2(CX), BX
+	DECQ         R8
+	CMPQ         BX, R8
+	CMOVQGT      R8, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         c_Rows+24(FP), R9
+	LEAQ         3(CX), BX
+	DECQ         R9
+	CMPQ         BX, R9
+	CMOVQGT      R9, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R9
+	LEAQ         (R9)(BX*4), R9
+	MOVQ         c_Rows+24(FP), R10
+	LEAQ         4(CX), BX
+	DECQ         R10
+	CMPQ         BX, R10
+	CMOVQGT      R10, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R10
+	LEAQ         (R10)(BX*4), R10
+	MOVQ         c_Rows+24(FP), R11
+	LEAQ         5(CX), BX
+	DECQ         R11
+	CMPQ         BX, R11
+	CMOVQGT      R11, BX
+	IMULQ        a_Stride+136(FP), BX
+	MOVQ         a_Data_base+96(FP), R11
+	LEAQ         (R11)(BX*4), R11
+	MOVQ         b_Data_base+144(FP), BX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         $0x00000000, R12
+	MOVQ         b_Rows+168(FP), R13
+	SUBQ         $0x03, R13
+	CMPQ         R12, R13
+	JGE          done413
 
-loop390:
+loop412:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VPDPWSSD     Z6, Z7, Z0
@@ -8669,13 +10151,13 @@ loop390:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop390
+	JL           loop412
 
-done391:
+done413:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done393
+	JGE  done415
 
-loop392:
+loop414:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VPDPWSSD     Z6, Z7, Z0
@@ -8692,120 +10174,186 @@ loop392:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop392
+	JL           loop414
 
-done393:
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    (CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z0, (SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    1(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z1, (SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    2(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z2, (SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    3(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z3, (SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    4(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z4, (SI)(DX*4)
-	MOVQ    c_Rows+24(FP), SI
-	LEAQ    5(CX), BX
-	DECQ    SI
-	CMPQ    BX, SI
-	CMOVQGT SI, BX
-	IMULQ   c_Stride+40(FP), BX
-	MOVQ    c_Data_base+0(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	VMOVUPS Z5, (SI)(DX*4)
-	ADDQ    $0x00000010, DX
-	CMPQ    DX, c_Cols+32(FP)
-	JL      loop388
+done415:
+	MOVQ         colScales_base+240(FP), BX
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         (CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z6
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         (CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       (BX)(DX*4), Z6, Z6
+	VFMADD213PS  (DI)(DX*4), Z6, Z0
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z6
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         1(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       (BX)(DX*4), Z6, Z6
+	VFMADD213PS  (DI)(DX*4), Z6, Z1
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         2(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z6
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         2(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       (BX)(DX*4), Z6, Z6
+	VFMADD213PS  (DI)(DX*4), Z6, Z2
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         3(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z6
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         3(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       (BX)(DX*4), Z6, Z6
+	VFMADD213PS  (DI)(DX*4), Z6, Z3
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         4(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z6
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         4(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       (BX)(DX*4), Z6, Z6
+	VFMADD213PS  (DI)(DX*4), Z6, Z4
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         5(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	MOVQ         rowScales_base+216(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z6
+	MOVQ         c_Rows+24(FP), DI
+	LEAQ         5(CX), SI
+	DECQ         DI
+	CMPQ         SI, DI
+	CMOVQGT      DI, SI
+	IMULQ        start_Stride+88(FP), SI
+	MOVQ         start_Data_base+48(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       (BX)(DX*4), Z6, Z6
+	VFMADD213PS  (DI)(DX*4), Z6, Z5
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         (CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z0, (SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         1(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z1, (SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         2(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z2, (SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         3(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z3, (SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         4(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z4, (SI)(DX*4)
+	MOVQ         c_Rows+24(FP), SI
+	LEAQ         5(CX), BX
+	DECQ         SI
+	CMPQ         BX, SI
+	CMOVQGT      SI, BX
+	IMULQ        c_Stride+40(FP), BX
+	MOVQ         c_Data_base+0(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	VMOVUPS      Z5, (SI)(DX*4)
+	ADDQ         $0x00000010, DX
+	CMPQ         DX, c_Cols+32(FP)
+	JL           loop410
 
-done389:
+done411:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop386
+	JL   loop408
 
-done387:
-	JMP done357
+done409:
+	JMP done379
 
-narrower385:
-done357:
-	VZEROUPPER
-	RET
-
-// func avx512Unscale(dst Block, start Block, sums Block, rowScales []float32, colScales []float32)
-// Requires: AVX, AVX512F
-TEXT ·avx512Unscale(SB), NOSPLIT, $0-192
-	MOVQ dst_Data_base+0(FP), AX
-	MOVQ start_Data_base+48(FP), CX
-	MOVQ sums_Data_base+96(FP), DX
-	MOVQ colScales_base+168(FP), BX
-	MOVQ $0x00000000, SI
-	CMPQ SI, dst_Rows+24(FP)
-	JGE  done395
-
-loop394:
-	MOVQ         rowScales_base+144(FP), DI
-	VBROADCASTSS (DI)(SI*4), Z0
-	MOVQ         $0x00000000, DI
-	CMPQ         DI, dst_Cols+32(FP)
-	JGE          done397
-
-loop396:
-	VMOVUPS     (CX)(DI*4), Z1
-	VCVTDQ2PS   (DX)(DI*4), Z2
-	VMULPS      (BX)(DI*4), Z0, Z3
-	VFMADD231PS Z3, Z2, Z1
-	VMOVUPS     Z1, (AX)(DI*4)
-	ADDQ        $0x00000010, DI
-	CMPQ        DI, dst_Cols+32(FP)
-	JL          loop396
-
-done397:
-	MOVQ dst_Stride+40(FP), DI
-	LEAQ (AX)(DI*4), AX
-	MOVQ start_Stride+88(FP), DI
-	LEAQ (CX)(DI*4), CX
-	MOVQ sums_Stride+136(FP), DI
-	LEAQ (DX)(DI*4), DX
-	ADDQ $0x00000001, SI
-	CMPQ SI, dst_Rows+24(FP)
-	JL   loop394
-
-done395:
+narrower407:
+done379:
 	VZEROUPPER
 	RET
 
@@ -8817,25 +10365,25 @@ TEXT ·avx2Peaks(SB), NOSPLIT, $0-72
 	VBROADCASTSS x00000008<>+0(SB), Y1
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JGE          done399
+	JGE          done417
 
-loop398:
+loop416:
 	VBROADCASTSS x00000000<>+0(SB), Y2
 	VMOVUPS      lanes<>+0(SB), Y3
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Cols+32(FP)
-	JGE          done401
+	JGE          done419
 
-loop400:
+loop418:
 	VANDPS  (AX)(DX*4), Y0, Y4
 	VORPS   Y3, Y4, Y4
 	VPMAXUD Y4, Y2, Y2
 	VPADDD  Y1, Y3, Y3
 	ADDQ    $0x00000008, DX
 	CMPQ    DX, src_Cols+32(FP)
-	JL      loop400
+	JL      loop418
 
-done401:
+done419:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VPMAXUD      Y3, Y2, Y2
 	VPERMILPS    $0x4e, Y2, Y3
@@ -8850,9 +10398,9 @@ done401:
 	LEAQ         (AX)(DX*4), AX
 	ADDQ         $0x00000001, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JL           loop398
+	JL           loop416
 
-done399:
+done417:
 	VZEROUPPER
 	RET
 
@@ -8870,14 +10418,14 @@ TEXT ·avx2Rotate(SB), NOSPLIT, $0-96
 	MOVQ         src_Data_base+48(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, dst_Rows+24(FP)
-	JGE          done403
+	JGE          done421
 
-loop402:
+loop420:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done405
+	JGE  done423
 
-loop404:
+loop422:
 	VMULPS      (CX)(BX*4), Y0, Y4
 	VPERMILPS   $0xb1, Y4, Y5
 	VFMADD231PS Y1, Y4, Y5
@@ -8968,18 +10516,18 @@ loop404:
 	VMOVUPS     Y5, 224(AX)(BX*4)
 	ADDQ        $0x00000040, BX
 	CMPQ        BX, dst_Cols+32(FP)
-	JL          loop404
+	JL          loop422
 
-done405:
+done423:
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JL   loop402
+	JL   loop420
 
-done403:
+done421:
 	VZEROUPPER
 	RET
 
@@ -9052,22 +10600,22 @@ TEXT ·avx2Quantize(SB), NOSPLIT, $0-128
 	MOVQ         dst_Data_base+0(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done407
+	JGE          done425
 
-loop406:
+loop424:
 	VBROADCASTSS x0d800000<>+0(SB), Y3
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done409
+	JGE          done427
 
-loop408:
+loop426:
 	VANDPS  (AX)(BX*4), Y2, Y4
 	VPMAXUD Y4, Y3, Y3
 	ADDQ    $0x00000008, BX
 	CMPQ    BX, src_Cols+80(FP)
-	JL      loop408
+	JL      loop426
 
-done409:
+done427:
 	VPERM2F128 $0x01, Y3, Y3, Y4
 	VPMAXUD    Y4, Y3, Y3
 	VPERMILPS  $0x4e, Y3, Y4
@@ -9080,9 +10628,9 @@ done409:
 	VMOVSS     X3, (BX)(DX*4)
 	MOVQ       $0x00000000, BX
 	CMPQ       BX, src_Cols+80(FP)
-	JGE        done411
+	JGE        done429
 
-loop410:
+loop428:
 	VMOVUPS      (AX)(BX*4), Y3
 	VFMADD213PS  Y1, Y4, Y3
 	VBROADCASTSS x0c080400<>+0(SB), Y5
@@ -9092,18 +10640,18 @@ loop410:
 	VMOVQ        X3, (CX)(BX*1)
 	ADDQ         $0x00000008, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JL           loop410
+	JL           loop428
 
-done411:
+done429:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop406
+	JL   loop424
 
-done407:
+done425:
 	VZEROUPPER
 	RET
 
@@ -9132,17 +10680,17 @@ TEXT ·avx2MultiplyQuads(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000010
-	JL      narrower413
+	JL      narrower431
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done415
+	JGE     done433
 
-loop414:
+loop432:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done417
+	JGE  done435
 
-loop416:
+loop434:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -9257,9 +10805,9 @@ loop416:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done419
+	JGE     done437
 
-loop418:
+loop436:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -9443,13 +10991,13 @@ loop418:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop418
+	JL           loop436
 
-done419:
+done437:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done421
+	JGE  done439
 
-loop420:
+loop438:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -9497,9 +11045,9 @@ loop420:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop420
+	JL           loop438
 
-done421:
+done439:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -9562,18 +11110,18 @@ done421:
 	VMOVUPS Y11, 32(SI)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop416
+	JL      loop434
 
-done417:
+done435:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop414
+	JL   loop432
 
-done415:
-	JMP done412
+done433:
+	JMP done430
 
-narrower413:
-done412:
+narrower431:
+done430:
 	VZEROUPPER
 	RET
 
@@ -9585,9 +11133,9 @@ TEXT ·avx2Rescale(SB), NOSPLIT, $0-264
 	MOVQ bias_Data_base+120(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, c_Rows+24(FP)
-	JGE  done423
+	JGE  done441
 
-loop422:
+loop440:
 	MOVQ         rowScales_base+48(FP), SI
 	VBROADCASTSS (SI)(BX*4), Y0
 	MOVQ         peaks_base+168(FP), SI
@@ -9599,9 +11147,9 @@ loop422:
 	LEAQ         (SI)(DI*4), SI
 	MOVQ         $0x00000000, DI
 	CMPQ         DI, c_Cols+32(FP)
-	JGE          done425
+	JGE          done443
 
-loop424:
+loop442:
 	VMOVUPS     (DX)(DI*4), Y2
 	VCVTDQ2PS   (AX)(DI*4), Y3
 	VMULPS      Y0, Y3, Y3
@@ -9610,16 +11158,16 @@ loop424:
 	VMOVUPS     Y2, (AX)(DI*4)
 	ADDQ        $0x00000008, DI
 	CMPQ        DI, c_Cols+32(FP)
-	JL          loop424
+	JL          loop442
 
-done425:
+done443:
 	MOVQ c_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	ADDQ $0x00000001, BX
 	CMPQ BX, c_Rows+24(FP)
-	JL   loop422
+	JL   loop440
 
-done423:
+done441:
 	VZEROUPPER
 	RET
 
@@ -9631,25 +11179,25 @@ TEXT ·avx2vnniPeaks(SB), NOSPLIT, $0-72
 	VBROADCASTSS x00000008<>+0(SB), Y1
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JGE          done427
+	JGE          done445
 
-loop426:
+loop444:
 	VBROADCASTSS x00000000<>+0(SB), Y2
 	VMOVUPS      lanes<>+0(SB), Y3
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Cols+32(FP)
-	JGE          done429
+	JGE          done447
 
-loop428:
+loop446:
 	VANDPS  (AX)(DX*4), Y0, Y4
 	VORPS   Y3, Y4, Y4
 	VPMAXUD Y4, Y2, Y2
 	VPADDD  Y1, Y3, Y3
 	ADDQ    $0x00000008, DX
 	CMPQ    DX, src_Cols+32(FP)
-	JL      loop428
+	JL      loop446
 
-done429:
+done447:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VPMAXUD      Y3, Y2, Y2
 	VPERMILPS    $0x4e, Y2, Y3
@@ -9664,9 +11212,9 @@ done429:
 	LEAQ         (AX)(DX*4), AX
 	ADDQ         $0x00000001, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JL           loop426
+	JL           loop444
 
-done427:
+done445:
 	VZEROUPPER
 	RET
 
@@ -9681,14 +11229,14 @@ TEXT ·avx2vnniRotate(SB), NOSPLIT, $0-96
 	MOVQ         src_Data_base+48(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, dst_Rows+24(FP)
-	JGE          done431
+	JGE          done449
 
-loop430:
+loop448:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done433
+	JGE  done451
 
-loop432:
+loop450:
 	VMULPS      (CX)(BX*4), Y0, Y4
 	VPERMILPS   $0xb1, Y4, Y5
 	VFMADD231PS Y1, Y4, Y5
@@ -9779,18 +11327,18 @@ loop432:
 	VMOVUPS     Y5, 224(AX)(BX*4)
 	ADDQ        $0x00000040, BX
 	CMPQ        BX, dst_Cols+32(FP)
-	JL          loop432
+	JL          loop450
 
-done433:
+done451:
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JL   loop430
+	JL   loop448
 
-done431:
+done449:
 	VZEROUPPER
 	RET
 
@@ -9806,22 +11354,22 @@ TEXT ·avx2vnniQuantize(SB), NOSPLIT, $0-128
 	MOVQ         dst_Data_base+0(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done435
+	JGE          done453
 
-loop434:
+loop452:
 	VBROADCASTSS x0d800000<>+0(SB), Y3
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done437
+	JGE          done455
 
-loop436:
+loop454:
 	VANDPS  (AX)(BX*4), Y2, Y4
 	VPMAXUD Y4, Y3, Y3
 	ADDQ    $0x00000008, BX
 	CMPQ    BX, src_Cols+80(FP)
-	JL      loop436
+	JL      loop454
 
-done437:
+done455:
 	VPERM2F128 $0x01, Y3, Y3, Y4
 	VPMAXUD    Y4, Y3, Y3
 	VPERMILPS  $0x4e, Y3, Y4
@@ -9834,9 +11382,9 @@ done437:
 	VMOVSS     X3, (BX)(DX*4)
 	MOVQ       $0x00000000, BX
 	CMPQ       BX, src_Cols+80(FP)
-	JGE        done439
+	JGE        done457
 
-loop438:
+loop456:
 	VMOVUPS      (AX)(BX*4), Y3
 	VFMADD213PS  Y1, Y4, Y3
 	VBROADCASTSS x0c080400<>+0(SB), Y5
@@ -9846,18 +11394,18 @@ loop438:
 	VMOVQ        X3, (CX)(BX*1)
 	ADDQ         $0x00000008, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JL           loop438
+	JL           loop456
 
-done439:
+done457:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop434
+	JL   loop452
 
-done435:
+done453:
 	VZEROUPPER
 	RET
 
@@ -9880,17 +11428,17 @@ TEXT ·avx2vnniMultiplyQuads(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000010
-	JL      narrower441
+	JL      narrower459
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done443
+	JGE     done461
 
-loop442:
+loop460:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done445
+	JGE  done463
 
-loop444:
+loop462:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -10005,9 +11553,9 @@ loop444:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done447
+	JGE     done465
 
-loop446:
+loop464:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -10143,13 +11691,13 @@ loop446:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop446
+	JL           loop464
 
-done447:
+done465:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done449
+	JGE  done467
 
-loop448:
+loop466:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -10185,9 +11733,9 @@ loop448:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop448
+	JL           loop466
 
-done449:
+done467:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -10250,18 +11798,18 @@ done449:
 	VMOVUPS Y11, 32(SI)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop444
+	JL      loop462
 
-done445:
+done463:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop442
+	JL   loop460
 
-done443:
-	JMP done440
+done461:
+	JMP done458
 
-narrower441:
-done440:
+narrower459:
+done458:
 	VZEROUPPER
 	RET
 
@@ -10273,9 +11821,9 @@ TEXT ·avx2vnniRescale(SB), NOSPLIT, $0-264
 	MOVQ bias_Data_base+120(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, c_Rows+24(FP)
-	JGE  done451
+	JGE  done469
 
-loop450:
+loop468:
 	MOVQ         rowScales_base+48(FP), SI
 	VBROADCASTSS (SI)(BX*4), Y0
 	MOVQ         peaks_base+168(FP), SI
@@ -10287,9 +11835,9 @@ loop450:
 	LEAQ         (SI)(DI*4), SI
 	MOVQ         $0x00000000, DI
 	CMPQ         DI, c_Cols+32(FP)
-	JGE          done453
+	JGE          done471
 
-loop452:
+loop470:
 	VMOVUPS     (DX)(DI*4), Y2
 	VCVTDQ2PS   (AX)(DI*4), Y3
 	VMULPS      Y0, Y3, Y3
@@ -10298,16 +11846,16 @@ loop452:
 	VMOVUPS     Y2, (AX)(DI*4)
 	ADDQ        $0x00000008, DI
 	CMPQ        DI, c_Cols+32(FP)
-	JL          loop452
+	JL          loop470
 
-done453:
+done471:
 	MOVQ c_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	ADDQ $0x00000001, BX
 	CMPQ BX, c_Rows+24(FP)
-	JL   loop450
+	JL   loop468
 
-done451:
+done469:
 	VZEROUPPER
 	RET
 
@@ -10319,25 +11867,25 @@ TEXT ·avx512Peaks(SB), NOSPLIT, $0-72
 	VBROADCASTSS x00000010<>+0(SB), Z1
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JGE          done455
+	JGE          done473
 
-loop454:
+loop472:
 	VBROADCASTSS x00000000<>+0(SB), Z2
 	VMOVUPS      lanes<>+0(SB), Z3
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Cols+32(FP)
-	JGE          done457
+	JGE          done475
 
-loop456:
+loop474:
 	VANDPS  (AX)(DX*4), Z0, Z4
 	VORPS   Z3, Z4, Z4
 	VPMAXUD Z4, Z2, Z2
 	VPADDD  Z1, Z3, Z3
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, src_Cols+32(FP)
-	JL      loop456
+	JL      loop474
 
-done457:
+done475:
 	VSHUFF32X4   $0x4e, Z2, Z2, Z3
 	VPMAXUD      Z3, Z2, Z2
 	VSHUFF32X4   $0xb1, Z2, Z2, Z3
@@ -10354,9 +11902,9 @@ done457:
 	LEAQ         (AX)(DX*4), AX
 	ADDQ         $0x00000001, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JL           loop454
+	JL           loop472
 
-done455:
+done473:
 	VZEROUPPER
 	RET
 
@@ -10372,14 +11920,14 @@ TEXT ·avx512Rotate(SB), NOSPLIT, $0-96
 	MOVQ         src_Data_base+48(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, dst_Rows+24(FP)
-	JGE          done459
+	JGE          done477
 
-loop458:
+loop476:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done461
+	JGE  done479
 
-loop460:
+loop478:
 	VMULPS      (CX)(BX*4), Z0, Z5
 	VPERMILPS   $0xb1, Z5, Z6
 	VFMADD231PS Z1, Z5, Z6
@@ -10430,18 +11978,18 @@ loop460:
 	VMOVUPS     Z5, 192(AX)(BX*4)
 	ADDQ        $0x00000040, BX
 	CMPQ        BX, dst_Cols+32(FP)
-	JL          loop460
+	JL          loop478
 
-done461:
+done479:
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JL   loop458
+	JL   loop476
 
-done459:
+done477:
 	VZEROUPPER
 	RET
 
@@ -10475,22 +12023,22 @@ TEXT ·avx512Quantize(SB), NOSPLIT, $0-128
 	MOVQ         dst_Data_base+0(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done463
+	JGE          done481
 
-loop462:
+loop480:
 	VBROADCASTSS x0d800000<>+0(SB), Z3
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done465
+	JGE          done483
 
-loop464:
+loop482:
 	VANDPS  (AX)(BX*4), Z2, Z4
 	VPMAXUD Z4, Z3, Z3
 	ADDQ    $0x00000010, BX
 	CMPQ    BX, src_Cols+80(FP)
-	JL      loop464
+	JL      loop482
 
-done465:
+done483:
 	VSHUFF32X4 $0x4e, Z3, Z3, Z4
 	VPMAXUD    Z4, Z3, Z3
 	VSHUFF32X4 $0xb1, Z3, Z3, Z4
@@ -10505,26 +12053,26 @@ done465:
 	VMOVSS     X3, (BX)(DX*4)
 	MOVQ       $0x00000000, BX
 	CMPQ       BX, src_Cols+80(FP)
-	JGE        done467
+	JGE        done485
 
-loop466:
+loop484:
 	VMOVUPS     (AX)(BX*4), Z3
 	VFMADD213PS Z1, Z4, Z3
 	VPMOVDB     Z3, (CX)(BX*1)
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, src_Cols+80(FP)
-	JL          loop466
+	JL          loop484
 
-done467:
+done485:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop462
+	JL   loop480
 
-done463:
+done481:
 	VZEROUPPER
 	RET
 
@@ -10547,17 +12095,17 @@ TEXT ·avx512MultiplyQuads(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000040
-	JL      narrower469
+	JL      narrower487
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done471
+	JGE     done489
 
-loop470:
+loop488:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done473
+	JGE  done491
 
-loop472:
+loop490:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -10684,9 +12232,9 @@ loop472:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done475
+	JGE     done493
 
-loop474:
+loop492:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -10830,13 +12378,13 @@ loop474:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop474
+	JL           loop492
 
-done475:
+done493:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done477
+	JGE  done495
 
-loop476:
+loop494:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -10874,9 +12422,9 @@ loop476:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop476
+	JL           loop494
 
-done477:
+done495:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -10951,29 +12499,29 @@ done477:
 	VMOVUPS Z23, 192(SI)(DX*4)
 	ADDQ    $0x00000040, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop472
+	JL      loop490
 
-done473:
+done491:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop470
+	JL   loop488
 
-done471:
-	JMP done468
+done489:
+	JMP done486
 
-narrower469:
+narrower487:
 	CMPQ c_Cols+32(FP), $0x00000030
-	JL   narrower478
+	JL   narrower496
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done480
+	JGE  done498
 
-loop479:
+loop497:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done482
+	JGE  done500
 
-loop481:
+loop499:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -11094,9 +12642,9 @@ loop481:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done484
+	JGE     done502
 
-loop483:
+loop501:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -11212,13 +12760,13 @@ loop483:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop483
+	JL           loop501
 
-done484:
+done502:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done486
+	JGE  done504
 
-loop485:
+loop503:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -11249,9 +12797,9 @@ loop485:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop485
+	JL           loop503
 
-done486:
+done504:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -11320,29 +12868,29 @@ done486:
 	VMOVUPS Z17, 128(SI)(DX*4)
 	ADDQ    $0x00000030, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop481
+	JL      loop499
 
-done482:
+done500:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop479
+	JL   loop497
 
-done480:
-	JMP done468
+done498:
+	JMP done486
 
-narrower478:
+narrower496:
 	CMPQ c_Cols+32(FP), $0x00000020
-	JL   narrower487
+	JL   narrower505
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done489
+	JGE  done507
 
-loop488:
+loop506:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done491
+	JGE  done509
 
-loop490:
+loop508:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -11457,9 +13005,9 @@ loop490:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done493
+	JGE     done511
 
-loop492:
+loop510:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -11547,13 +13095,13 @@ loop492:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop492
+	JL           loop510
 
-done493:
+done511:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done495
+	JGE  done513
 
-loop494:
+loop512:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -11577,9 +13125,9 @@ loop494:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop494
+	JL           loop512
 
-done495:
+done513:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -11642,29 +13190,29 @@ done495:
 	VMOVUPS Z11, 64(SI)(DX*4)
 	ADDQ    $0x00000020, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop490
+	JL      loop508
 
-done491:
+done509:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop488
+	JL   loop506
 
-done489:
-	JMP done468
+done507:
+	JMP done486
 
-narrower487:
+narrower505:
 	CMPQ c_Cols+32(FP), $0x00000010
-	JL   narrower496
+	JL   narrower514
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done498
+	JGE  done516
 
-loop497:
+loop515:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done500
+	JGE  done518
 
-loop499:
+loop517:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -11773,9 +13321,9 @@ loop499:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done502
+	JGE     done520
 
-loop501:
+loop519:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VPDPBUSD     Z6, Z7, Z0
@@ -11835,13 +13383,13 @@ loop501:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop501
+	JL           loop519
 
-done502:
+done520:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done504
+	JGE  done522
 
-loop503:
+loop521:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VPDPBUSD     Z6, Z7, Z0
@@ -11858,9 +13406,9 @@ loop503:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop503
+	JL           loop521
 
-done504:
+done522:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -11917,18 +13465,18 @@ done504:
 	VMOVUPS Z5, (SI)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop499
+	JL      loop517
 
-done500:
+done518:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop497
+	JL   loop515
 
-done498:
-	JMP done468
+done516:
+	JMP done486
 
-narrower496:
-done468:
+narrower514:
+done486:
 	VZEROUPPER
 	RET
 
@@ -11940,9 +13488,9 @@ TEXT ·avx512Rescale(SB), NOSPLIT, $0-264
 	MOVQ bias_Data_base+120(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, c_Rows+24(FP)
-	JGE  done506
+	JGE  done524
 
-loop505:
+loop523:
 	MOVQ         rowScales_base+48(FP), SI
 	VBROADCASTSS (SI)(BX*4), Z0
 	MOVQ         peaks_base+168(FP), SI
@@ -11954,9 +13502,9 @@ loop505:
 	LEAQ         (SI)(DI*4), SI
 	MOVQ         $0x00000000, DI
 	CMPQ         DI, c_Cols+32(FP)
-	JGE          done508
+	JGE          done526
 
-loop507:
+loop525:
 	VMOVUPS     (DX)(DI*4), Z2
 	VCVTDQ2PS   (AX)(DI*4), Z3
 	VMULPS      Z0, Z3, Z3
@@ -11965,15 +13513,15 @@ loop507:
 	VMOVUPS     Z2, (AX)(DI*4)
 	ADDQ        $0x00000010, DI
 	CMPQ        DI, c_Cols+32(FP)
-	JL          loop507
+	JL          loop525
 
-done508:
+done526:
 	MOVQ c_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	ADDQ $0x00000001, BX
 	CMPQ BX, c_Rows+24(FP)
-	JL   loop505
+	JL   loop523
 
-done506:
+done524:
 	VZEROUPPER
 	RET

@@ -28,19 +28,19 @@ TEXT ·neonMultiply(SB), NOSPLIT, $8-216
 	MOVD $16, R1
 	MOVD c_Cols+32(FP), R2
 	CMP R1, R2
-	BLT narrower510
+	BLT narrower528
 	MOVD $0, R1
 	MOVD c_Rows+24(FP), R2
 	CMP R2, R1
-	BGE done512
+	BGE done530
 
-loop511:
+loop529:
 	MOVD $0, R2
 	MOVD c_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done514
+	BGE done532
 
-loop513:
+loop531:
 	MOVD c_Rows+24(FP), R6
 	MOVD $0(R1), R3
 	SUB $1, R6
@@ -203,9 +203,9 @@ loop513:
 	MOVD b_Rows+168(FP), R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE done516
+	BGE done534
 
-loop515:
+loop533:
 	FMOVQ.P 16(R6), F24
 	FMOVQ.P 16(R7), F25
 	FMOVQ.P 16(R8), F26
@@ -325,14 +325,14 @@ loop515:
 	ADD $1024, R3
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop515
+	BLT loop533
 
-done516:
+done534:
 	MOVD b_Rows+168(FP), R13
 	CMP R13, R12
-	BGE done518
+	BGE done536
 
-loop517:
+loop535:
 	FMOVS.P 4(R6), F24
 	FMOVS.P 4(R7), F25
 	FMOVS.P 4(R8), F26
@@ -369,9 +369,9 @@ loop517:
 	ADD $1, R12
 	MOVD b_Rows+168(FP), R13
 	CMP R13, R12
-	BLT loop517
+	BLT loop535
 
-done518:
+done536:
 	MOVD c_Rows+24(FP), R6
 	MOVD $0(R1), R3
 	SUB $1, R6
@@ -477,19 +477,19 @@ done518:
 	ADD $16, R2
 	MOVD c_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop513
+	BLT loop531
 
-done514:
+done532:
 	ADD $6, R1
 	MOVD c_Rows+24(FP), R2
 	CMP R2, R1
-	BLT loop511
+	BLT loop529
 
-done512:
-	B done509
+done530:
+	B done527
 
-narrower510:
-done509:
+narrower528:
+done527:
 	RET
 
 // func neonTranspose(dst Block, src Block)
@@ -505,17 +505,17 @@ TEXT ·neonTranspose(SB), NOSPLIT, $0-96
 	MOVD $0, R7
 	MOVD src_Rows+72(FP), R8
 	CMP R8, R7
-	BGE done520
+	BGE done538
 
-loop519:
+loop537:
 	MOVD dst_Data_base+0(FP), R8
 	ADD R7<<2, R8, R8
 	MOVD $0, R9
 	MOVD src_Cols+80(FP), R10
 	CMP R10, R9
-	BGE done522
+	BGE done540
 
-loop521:
+loop539:
 	ADD R9<<2, R6, R10
 	FMOVQ 0(R10), F0
 	ADD R0<<0, R10, R11
@@ -544,9 +544,9 @@ loop521:
 	ADD $4, R9
 	MOVD src_Cols+80(FP), R10
 	CMP R10, R9
-	BLT loop521
+	BLT loop539
 
-done522:
+done540:
 	MOVD src_Stride+88(FP), R8
 	MOVD $4, R9
 	MUL R9, R8
@@ -554,9 +554,9 @@ done522:
 	ADD $4, R7
 	MOVD src_Rows+72(FP), R8
 	CMP R8, R7
-	BLT loop519
+	BLT loop537
 
-done520:
+done538:
 	RET
 
 // func neonCopy(dst Block, src Block)
@@ -567,15 +567,15 @@ TEXT ·neonCopy(SB), NOSPLIT, $0-96
 	MOVD $0, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done524
+	BGE done542
 
-loop523:
+loop541:
 	MOVD $0, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done526
+	BGE done544
 
-loop525:
+loop543:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F0
 	ADD R3<<2, R0, R6
@@ -583,9 +583,9 @@ loop525:
 	ADD $4, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop525
+	BLT loop543
 
-done526:
+done544:
 	MOVD dst_Stride+40(FP), R3
 	ADD R3<<2, R0, R0
 	MOVD src_Stride+88(FP), R3
@@ -593,9 +593,9 @@ done526:
 	ADD $1, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop523
+	BLT loop541
 
-done524:
+done542:
 	RET
 
 // func neonAdd(dst Block, a Block, b Block)
@@ -607,15 +607,15 @@ TEXT ·neonAdd(SB), NOSPLIT, $0-144
 	MOVD $0, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done528
+	BGE done546
 
-loop527:
+loop545:
 	MOVD $0, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done530
+	BGE done548
 
-loop529:
+loop547:
 	ADD R6<<2, R1, R7
 	FMOVQ 0(R7), F0
 	ADD R6<<2, R2, R7
@@ -626,9 +626,9 @@ loop529:
 	ADD $4, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop529
+	BLT loop547
 
-done530:
+done548:
 	MOVD dst_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD a_Stride+88(FP), R6
@@ -638,9 +638,9 @@ done530:
 	ADD $1, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop527
+	BLT loop545
 
-done528:
+done546:
 	RET
 
 // func neonTimes(dst Block, a Block, b Block)
@@ -652,15 +652,15 @@ TEXT ·neonTimes(SB), NOSPLIT, $0-144
 	MOVD $0, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done532
+	BGE done550
 
-loop531:
+loop549:
 	MOVD $0, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done534
+	BGE done552
 
-loop533:
+loop551:
 	ADD R6<<2, R1, R7
 	FMOVQ 0(R7), F0
 	ADD R6<<2, R2, R7
@@ -671,9 +671,9 @@ loop533:
 	ADD $4, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop533
+	BLT loop551
 
-done534:
+done552:
 	MOVD dst_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD a_Stride+88(FP), R6
@@ -683,9 +683,9 @@ done534:
 	ADD $1, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop531
+	BLT loop549
 
-done532:
+done550:
 	RET
 
 // func neonDropout(dst Block, src Block, mask Mask)
@@ -707,16 +707,16 @@ TEXT ·neonDropout(SB), NOSPLIT, $0-112
 	MOVD $0, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done536
+	BGE done554
 
-loop535:
+loop553:
 	VMOV V3.B16, V4.B16
 	MOVD $0, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done538
+	BGE done556
 
-loop537:
+loop555:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F5
 	WORD $0x6e25dc45 // VFMUL V5.S4, V2.S4, V5.S4
@@ -739,9 +739,9 @@ loop537:
 	ADD $4, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop537
+	BLT loop555
 
-done538:
+done556:
 	VADD V0.S4, V3.S4, V3.S4
 	MOVD dst_Stride+40(FP), R3
 	ADD R3<<2, R0, R0
@@ -750,9 +750,9 @@ done538:
 	ADD $1, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop535
+	BLT loop553
 
-done536:
+done554:
 	RET
 
 DATA lanes<>+0(SB)/4, $0x00000000
@@ -781,15 +781,15 @@ TEXT ·neonGELU(SB), NOSPLIT, $0-96
 	MOVD $0, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done540
+	BGE done558
 
-loop539:
+loop557:
 	MOVD $0, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done542
+	BGE done560
 
-loop541:
+loop559:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F0
 	FMOVQ 48(R19), F1
@@ -842,9 +842,9 @@ loop541:
 	ADD $4, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop541
+	BLT loop559
 
-done542:
+done560:
 	MOVD dst_Stride+40(FP), R3
 	ADD R3<<2, R0, R0
 	MOVD src_Stride+88(FP), R3
@@ -852,9 +852,9 @@ done542:
 	ADD $1, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop539
+	BLT loop557
 
-done540:
+done558:
 	RET
 
 // func neonGELUSlope(dst Block, slope Block, src Block)
@@ -866,15 +866,15 @@ TEXT ·neonGELUSlope(SB), NOSPLIT, $0-144
 	MOVD $0, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done544
+	BGE done562
 
-loop543:
+loop561:
 	MOVD $0, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done546
+	BGE done564
 
-loop545:
+loop563:
 	ADD R6<<2, R2, R7
 	FMOVQ 0(R7), F0
 	FMOVQ 48(R19), F1
@@ -939,9 +939,9 @@ loop545:
 	ADD $4, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop545
+	BLT loop563
 
-done546:
+done564:
 	MOVD dst_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD slope_Stride+88(FP), R6
@@ -951,9 +951,9 @@ done546:
 	ADD $1, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop543
+	BLT loop561
 
-done544:
+done562:
 	RET
 
 // func neonTanhSlope(dst Block, slope Block, src Block)
@@ -965,15 +965,15 @@ TEXT ·neonTanhSlope(SB), NOSPLIT, $0-144
 	MOVD $0, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done548
+	BGE done566
 
-loop547:
+loop565:
 	MOVD $0, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done550
+	BGE done568
 
-loop549:
+loop567:
 	ADD R6<<2, R2, R7
 	FMOVQ 0(R7), F0
 	FMOVQ 64(R19), F1
@@ -1017,9 +1017,9 @@ loop549:
 	ADD $4, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop549
+	BLT loop567
 
-done550:
+done568:
 	MOVD dst_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD slope_Stride+88(FP), R6
@@ -1029,9 +1029,9 @@ done550:
 	ADD $1, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop547
+	BLT loop565
 
-done548:
+done566:
 	RET
 
 // func neonNormalize(dst Block, z Block, gain Block, bias Block, live Block, inverse []float32, share float32, epsilon float32)
@@ -1049,49 +1049,125 @@ TEXT ·neonNormalize(SB), NOSPLIT, $0-272
 	MOVD $0, R7
 	MOVD dst_Rows+24(FP), R8
 	CMP R8, R7
-	BGE done552
+	BGE done570
 
-loop551:
+loop569:
 	FMOVQ 320(R19), F2
+	FMOVQ 320(R19), F3
+	FMOVQ 320(R19), F4
+	FMOVQ 320(R19), F5
 	MOVD $0, R8
 	MOVD dst_Cols+32(FP), R9
+	SUB $12, R9
 	CMP R9, R8
-	BGE done554
+	BGE done572
 
-loop553:
+loop571:
+	ADD R8<<2, R1, R10
+	FMOVQ 0(R10), F6
+	WORD $0x4e26d442 // VFADD V6.S4, V2.S4, V2.S4
+	ADD $4, R8
+	ADD R8<<2, R1, R10
+	FMOVQ 0(R10), F6
+	WORD $0x4e26d463 // VFADD V6.S4, V3.S4, V3.S4
+	ADD $4, R8
+	ADD R8<<2, R1, R10
+	FMOVQ 0(R10), F6
+	WORD $0x4e26d484 // VFADD V6.S4, V4.S4, V4.S4
+	ADD $4, R8
+	ADD R8<<2, R1, R10
+	FMOVQ 0(R10), F6
+	WORD $0x4e26d4a5 // VFADD V6.S4, V5.S4, V5.S4
+	ADD $4, R8
+	CMP R9, R8
+	BLT loop571
+
+done572:
+	MOVD dst_Cols+32(FP), R9
+	CMP R9, R8
+	BGE done574
+
+loop573:
 	ADD R8<<2, R1, R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
+	FMOVQ 0(R9), F6
+	WORD $0x4e26d442 // VFADD V6.S4, V2.S4, V2.S4
 	ADD $4, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BLT loop553
+	BLT loop573
 
-done554:
+done574:
+	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
+	WORD $0x4e25d483 // VFADD V5.S4, V4.S4, V3.S4
+	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
 	VEXT $8, V2.B16, V2.B16, V3.B16
 	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
 	VREV64 V2.S4, V3.S4
 	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
 	WORD $0x6e20dc42 // VFMUL V0.S4, V2.S4, V2.S4
 	FMOVQ 320(R19), F3
+	FMOVQ 320(R19), F4
+	FMOVQ 320(R19), F5
+	FMOVQ 320(R19), F6
 	MOVD $0, R8
 	MOVD dst_Cols+32(FP), R9
+	SUB $12, R9
 	CMP R9, R8
-	BGE done556
+	BGE done576
 
-loop555:
+loop575:
+	ADD R8<<2, R1, R10
+	FMOVQ 0(R10), F7
+	ADD R8<<2, R6, R10
+	FMOVQ 0(R10), F8
+	VFMLS V8.S4, V2.S4, V7.S4
+	VFMLA V7.S4, V7.S4, V3.S4
+	ADD $4, R8
+	ADD R8<<2, R1, R10
+	FMOVQ 0(R10), F7
+	ADD R8<<2, R6, R10
+	FMOVQ 0(R10), F8
+	VFMLS V8.S4, V2.S4, V7.S4
+	VFMLA V7.S4, V7.S4, V4.S4
+	ADD $4, R8
+	ADD R8<<2, R1, R10
+	FMOVQ 0(R10), F7
+	ADD R8<<2, R6, R10
+	FMOVQ 0(R10), F8
+	VFMLS V8.S4, V2.S4, V7.S4
+	VFMLA V7.S4, V7.S4, V5.S4
+	ADD $4, R8
+	ADD R8<<2, R1, R10
+	FMOVQ 0(R10), F7
+	ADD R8<<2, R6, R10
+	FMOVQ 0(R10), F8
+	VFMLS V8.S4, V2.S4, V7.S4
+	VFMLA V7.S4, V7.S4, V6.S4
+	ADD $4, R8
+	CMP R9, R8
+	BLT loop575
+
+done576:
+	MOVD dst_Cols+32(FP), R9
+	CMP R9, R8
+	BGE done578
+
+loop577:
 	ADD R8<<2, R1, R9
-	FMOVQ 0(R9), F4
+	FMOVQ 0(R9), F7
 	ADD R8<<2, R6, R9
-	FMOVQ 0(R9), F5
-	VFMLS V5.S4, V2.S4, V4.S4
-	VFMLA V4.S4, V4.S4, V3.S4
+	FMOVQ 0(R9), F8
+	VFMLS V8.S4, V2.S4, V7.S4
+	VFMLA V7.S4, V7.S4, V3.S4
 	ADD $4, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BLT loop555
+	BLT loop577
 
-done556:
+done578:
+	WORD $0x4e24d463 // VFADD V4.S4, V3.S4, V3.S4
+	WORD $0x4e26d4a4 // VFADD V6.S4, V5.S4, V4.S4
+	WORD $0x4e24d463 // VFADD V4.S4, V3.S4, V3.S4
 	VEXT $8, V3.B16, V3.B16, V4.B16
 	WORD $0x4e24d463 // VFADD V4.S4, V3.S4, V3.S4
 	VREV64 V3.S4, V4.S4
@@ -1107,9 +1183,9 @@ done556:
 	MOVD $0, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BGE done558
+	BGE done580
 
-loop557:
+loop579:
 	ADD R8<<2, R1, R9
 	FMOVQ 0(R9), F4
 	ADD R8<<2, R6, R9
@@ -1128,9 +1204,9 @@ loop557:
 	ADD $4, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BLT loop557
+	BLT loop579
 
-done558:
+done580:
 	MOVD dst_Stride+40(FP), R8
 	ADD R8<<2, R0, R0
 	MOVD z_Stride+88(FP), R8
@@ -1138,9 +1214,9 @@ done558:
 	ADD $1, R7
 	MOVD dst_Rows+24(FP), R8
 	CMP R8, R7
-	BLT loop551
+	BLT loop569
 
-done552:
+done570:
 	RET
 
 // func neonNormalizeBack(grad Block, z Block, gain Block, live Block, dGain Block, dBias Block, inverse []float32, share float32)
@@ -1157,44 +1233,148 @@ TEXT ·neonNormalizeBack(SB), NOSPLIT, $0-316
 	MOVD $0, R8
 	MOVD grad_Rows+24(FP), R9
 	CMP R9, R8
-	BGE done560
+	BGE done582
 
-loop559:
+loop581:
 	FMOVQ 320(R19), F1
 	FMOVQ 320(R19), F2
+	FMOVQ 320(R19), F3
+	FMOVQ 320(R19), F4
+	FMOVQ 320(R19), F5
 	MOVD $0, R9
 	MOVD grad_Cols+32(FP), R10
+	SUB $12, R10
 	CMP R10, R9
-	BGE done562
+	BGE done584
 
-loop561:
+loop583:
+	ADD R9<<2, R0, R11
+	FMOVQ 0(R11), F6
+	ADD R9<<2, R1, R11
+	FMOVQ 0(R11), F7
+	ADD R9<<2, R6, R11
+	FMOVQ 0(R11), F8
+	VFMLA V7.S4, V6.S4, V8.S4
+	ADD R9<<2, R6, R11
+	FMOVQ F8, 0(R11)
+	ADD R9<<2, R7, R11
+	FMOVQ 0(R11), F8
+	WORD $0x4e28d4c8 // VFADD V8.S4, V6.S4, V8.S4
+	ADD R9<<2, R7, R11
+	FMOVQ F8, 0(R11)
+	ADD R9<<2, R2, R11
+	FMOVQ 0(R11), F8
+	WORD $0x6e28dcc6 // VFMUL V8.S4, V6.S4, V6.S4
+	ADD R9<<2, R0, R11
+	FMOVQ F6, 0(R11)
+	WORD $0x4e26d442 // VFADD V6.S4, V2.S4, V2.S4
+	VFMLA V7.S4, V6.S4, V1.S4
+	ADD $4, R9
+	ADD R9<<2, R0, R11
+	FMOVQ 0(R11), F6
+	ADD R9<<2, R1, R11
+	FMOVQ 0(R11), F7
+	ADD R9<<2, R6, R11
+	FMOVQ 0(R11), F8
+	VFMLA V7.S4, V6.S4, V8.S4
+	ADD R9<<2, R6, R11
+	FMOVQ F8, 0(R11)
+	ADD R9<<2, R7, R11
+	FMOVQ 0(R11), F8
+	WORD $0x4e28d4c8 // VFADD V8.S4, V6.S4, V8.S4
+	ADD R9<<2, R7, R11
+	FMOVQ F8, 0(R11)
+	ADD R9<<2, R2, R11
+	FMOVQ 0(R11), F8
+	WORD $0x6e28dcc6 // VFMUL V8.S4, V6.S4, V6.S4
+	ADD R9<<2, R0, R11
+	FMOVQ F6, 0(R11)
+	WORD $0x4e26d463 // VFADD V6.S4, V3.S4, V3.S4
+	VFMLA V7.S4, V6.S4, V1.S4
+	ADD $4, R9
+	ADD R9<<2, R0, R11
+	FMOVQ 0(R11), F6
+	ADD R9<<2, R1, R11
+	FMOVQ 0(R11), F7
+	ADD R9<<2, R6, R11
+	FMOVQ 0(R11), F8
+	VFMLA V7.S4, V6.S4, V8.S4
+	ADD R9<<2, R6, R11
+	FMOVQ F8, 0(R11)
+	ADD R9<<2, R7, R11
+	FMOVQ 0(R11), F8
+	WORD $0x4e28d4c8 // VFADD V8.S4, V6.S4, V8.S4
+	ADD R9<<2, R7, R11
+	FMOVQ F8, 0(R11)
+	ADD R9<<2, R2, R11
+	FMOVQ 0(R11), F8
+	WORD $0x6e28dcc6 // VFMUL V8.S4, V6.S4, V6.S4
+	ADD R9<<2, R0, R11
+	FMOVQ F6, 0(R11)
+	WORD $0x4e26d484 // VFADD V6.S4, V4.S4, V4.S4
+	VFMLA V7.S4, V6.S4, V1.S4
+	ADD $4, R9
+	ADD R9<<2, R0, R11
+	FMOVQ 0(R11), F6
+	ADD R9<<2, R1, R11
+	FMOVQ 0(R11), F7
+	ADD R9<<2, R6, R11
+	FMOVQ 0(R11), F8
+	VFMLA V7.S4, V6.S4, V8.S4
+	ADD R9<<2, R6, R11
+	FMOVQ F8, 0(R11)
+	ADD R9<<2, R7, R11
+	FMOVQ 0(R11), F8
+	WORD $0x4e28d4c8 // VFADD V8.S4, V6.S4, V8.S4
+	ADD R9<<2, R7, R11
+	FMOVQ F8, 0(R11)
+	ADD R9<<2, R2, R11
+	FMOVQ 0(R11), F8
+	WORD $0x6e28dcc6 // VFMUL V8.S4, V6.S4, V6.S4
+	ADD R9<<2, R0, R11
+	FMOVQ F6, 0(R11)
+	WORD $0x4e26d4a5 // VFADD V6.S4, V5.S4, V5.S4
+	VFMLA V7.S4, V6.S4, V1.S4
+	ADD $4, R9
+	CMP R10, R9
+	BLT loop583
+
+done584:
+	MOVD grad_Cols+32(FP), R10
+	CMP R10, R9
+	BGE done586
+
+loop585:
 	ADD R9<<2, R0, R10
-	FMOVQ 0(R10), F3
+	FMOVQ 0(R10), F6
 	ADD R9<<2, R1, R10
-	FMOVQ 0(R10), F4
+	FMOVQ 0(R10), F7
 	ADD R9<<2, R6, R10
-	FMOVQ 0(R10), F5
-	VFMLA V4.S4, V3.S4, V5.S4
+	FMOVQ 0(R10), F8
+	VFMLA V7.S4, V6.S4, V8.S4
 	ADD R9<<2, R6, R10
-	FMOVQ F5, 0(R10)
+	FMOVQ F8, 0(R10)
 	ADD R9<<2, R7, R10
-	FMOVQ 0(R10), F5
-	WORD $0x4e25d465 // VFADD V5.S4, V3.S4, V5.S4
+	FMOVQ 0(R10), F8
+	WORD $0x4e28d4c8 // VFADD V8.S4, V6.S4, V8.S4
 	ADD R9<<2, R7, R10
-	FMOVQ F5, 0(R10)
+	FMOVQ F8, 0(R10)
 	ADD R9<<2, R2, R10
-	FMOVQ 0(R10), F5
-	WORD $0x6e25dc63 // VFMUL V5.S4, V3.S4, V3.S4
+	FMOVQ 0(R10), F8
+	WORD $0x6e28dcc6 // VFMUL V8.S4, V6.S4, V6.S4
 	ADD R9<<2, R0, R10
-	FMOVQ F3, 0(R10)
-	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
-	VFMLA V4.S4, V3.S4, V1.S4
+	FMOVQ F6, 0(R10)
+	WORD $0x4e26d442 // VFADD V6.S4, V2.S4, V2.S4
+	VFMLA V7.S4, V6.S4, V1.S4
 	ADD $4, R9
 	MOVD grad_Cols+32(FP), R10
 	CMP R10, R9
-	BLT loop561
+	BLT loop585
 
-done562:
+done586:
+	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
+	WORD $0x4e25d483 // VFADD V5.S4, V4.S4, V3.S4
+	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
 	VEXT $8, V2.B16, V2.B16, V3.B16
 	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
 	VREV64 V2.S4, V3.S4
@@ -1212,9 +1392,9 @@ done562:
 	MOVD $0, R9
 	MOVD grad_Cols+32(FP), R10
 	CMP R10, R9
-	BGE done564
+	BGE done588
 
-loop563:
+loop587:
 	ADD R9<<2, R0, R10
 	FMOVQ 0(R10), F4
 	ADD R9<<2, R3, R10
@@ -1229,9 +1409,9 @@ loop563:
 	ADD $4, R9
 	MOVD grad_Cols+32(FP), R10
 	CMP R10, R9
-	BLT loop563
+	BLT loop587
 
-done564:
+done588:
 	MOVD grad_Stride+40(FP), R9
 	ADD R9<<2, R0, R0
 	MOVD z_Stride+88(FP), R9
@@ -1239,9 +1419,9 @@ done564:
 	ADD $1, R8
 	MOVD grad_Rows+24(FP), R9
 	CMP R9, R8
-	BLT loop559
+	BLT loop581
 
-done560:
+done582:
 	RET
 
 // func neonSoftmax(p Block, scale float32)
@@ -1255,82 +1435,214 @@ TEXT ·neonSoftmax(SB), NOSPLIT, $0-52
 	MOVD $0, R1
 	MOVD p_Rows+24(FP), R2
 	CMP R2, R1
-	BGE done566
+	BGE done590
 
-loop565:
+loop589:
 	FMOVQ 416(R19), F1
 	MOVD $0, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done568
+	BGE done592
 
-loop567:
+loop591:
 	ADD R2<<2, R0, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22f421 // VFMAX V2.S4, V1.S4, V1.S4
 	ADD $4, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop567
+	BLT loop591
 
-done568:
+done592:
 	VEXT $8, V1.B16, V1.B16, V2.B16
 	WORD $0x4e22f421 // VFMAX V2.S4, V1.S4, V1.S4
 	VREV64 V1.S4, V2.S4
 	WORD $0x4e22f421 // VFMAX V2.S4, V1.S4, V1.S4
 	FMOVQ 64(R19), F2
 	FMOVQ 320(R19), F3
+	FMOVQ 320(R19), F4
+	FMOVQ 320(R19), F5
+	FMOVQ 320(R19), F6
 	MOVD $0, R2
 	MOVD p_Cols+32(FP), R3
+	SUB $12, R3
 	CMP R3, R2
-	BGE done570
+	BGE done594
 
-loop569:
+loop593:
+	ADD R2<<2, R0, R6
+	FMOVQ 0(R6), F7
+	WORD $0x4ea1d4e7 // VFSUB V1.S4, V7.S4, V7.S4
+	WORD $0x6e20dce7 // VFMUL V0.S4, V7.S4, V7.S4
+	FMOVQ 112(R19), F8
+	WORD $0x4e27f507 // VFMAX V7.S4, V8.S4, V7.S4
+	FMOVQ 128(R19), F8
+	WORD $0x4e28d4e9 // VFADD V8.S4, V7.S4, V9.S4
+	WORD $0x4ea8d528 // VFSUB V8.S4, V9.S4, V8.S4
+	WORD $0x4ea8d4e7 // VFSUB V8.S4, V7.S4, V7.S4
+	FMOVQ 144(R19), F8
+	FMOVQ 160(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 176(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	FMOVQ 192(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 208(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	FMOVQ 224(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 64(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	VSHL $23, V9.S4, V7.S4
+	VADD V7.S4, V8.S4, V7.S4
+	ADD R2<<2, R0, R6
+	FMOVQ F7, 0(R6)
+	WORD $0x4e27d463 // VFADD V7.S4, V3.S4, V3.S4
+	ADD $4, R2
+	ADD R2<<2, R0, R6
+	FMOVQ 0(R6), F7
+	WORD $0x4ea1d4e7 // VFSUB V1.S4, V7.S4, V7.S4
+	WORD $0x6e20dce7 // VFMUL V0.S4, V7.S4, V7.S4
+	FMOVQ 112(R19), F8
+	WORD $0x4e27f507 // VFMAX V7.S4, V8.S4, V7.S4
+	FMOVQ 128(R19), F8
+	WORD $0x4e28d4e9 // VFADD V8.S4, V7.S4, V9.S4
+	WORD $0x4ea8d528 // VFSUB V8.S4, V9.S4, V8.S4
+	WORD $0x4ea8d4e7 // VFSUB V8.S4, V7.S4, V7.S4
+	FMOVQ 144(R19), F8
+	FMOVQ 160(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 176(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	FMOVQ 192(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 208(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	FMOVQ 224(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 64(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	VSHL $23, V9.S4, V7.S4
+	VADD V7.S4, V8.S4, V7.S4
+	ADD R2<<2, R0, R6
+	FMOVQ F7, 0(R6)
+	WORD $0x4e27d484 // VFADD V7.S4, V4.S4, V4.S4
+	ADD $4, R2
+	ADD R2<<2, R0, R6
+	FMOVQ 0(R6), F7
+	WORD $0x4ea1d4e7 // VFSUB V1.S4, V7.S4, V7.S4
+	WORD $0x6e20dce7 // VFMUL V0.S4, V7.S4, V7.S4
+	FMOVQ 112(R19), F8
+	WORD $0x4e27f507 // VFMAX V7.S4, V8.S4, V7.S4
+	FMOVQ 128(R19), F8
+	WORD $0x4e28d4e9 // VFADD V8.S4, V7.S4, V9.S4
+	WORD $0x4ea8d528 // VFSUB V8.S4, V9.S4, V8.S4
+	WORD $0x4ea8d4e7 // VFSUB V8.S4, V7.S4, V7.S4
+	FMOVQ 144(R19), F8
+	FMOVQ 160(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 176(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	FMOVQ 192(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 208(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	FMOVQ 224(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 64(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	VSHL $23, V9.S4, V7.S4
+	VADD V7.S4, V8.S4, V7.S4
+	ADD R2<<2, R0, R6
+	FMOVQ F7, 0(R6)
+	WORD $0x4e27d4a5 // VFADD V7.S4, V5.S4, V5.S4
+	ADD $4, R2
+	ADD R2<<2, R0, R6
+	FMOVQ 0(R6), F7
+	WORD $0x4ea1d4e7 // VFSUB V1.S4, V7.S4, V7.S4
+	WORD $0x6e20dce7 // VFMUL V0.S4, V7.S4, V7.S4
+	FMOVQ 112(R19), F8
+	WORD $0x4e27f507 // VFMAX V7.S4, V8.S4, V7.S4
+	FMOVQ 128(R19), F8
+	WORD $0x4e28d4e9 // VFADD V8.S4, V7.S4, V9.S4
+	WORD $0x4ea8d528 // VFSUB V8.S4, V9.S4, V8.S4
+	WORD $0x4ea8d4e7 // VFSUB V8.S4, V7.S4, V7.S4
+	FMOVQ 144(R19), F8
+	FMOVQ 160(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 176(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	FMOVQ 192(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 208(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	FMOVQ 224(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 64(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	VSHL $23, V9.S4, V7.S4
+	VADD V7.S4, V8.S4, V7.S4
+	ADD R2<<2, R0, R6
+	FMOVQ F7, 0(R6)
+	WORD $0x4e27d4c6 // VFADD V7.S4, V6.S4, V6.S4
+	ADD $4, R2
+	CMP R3, R2
+	BLT loop593
+
+done594:
+	MOVD p_Cols+32(FP), R3
+	CMP R3, R2
+	BGE done596
+
+loop595:
 	ADD R2<<2, R0, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4ea1d484 // VFSUB V1.S4, V4.S4, V4.S4
-	WORD $0x6e20dc84 // VFMUL V0.S4, V4.S4, V4.S4
-	FMOVQ 112(R19), F5
-	WORD $0x4e24f4a4 // VFMAX V4.S4, V5.S4, V4.S4
-	FMOVQ 128(R19), F5
-	WORD $0x4e25d486 // VFADD V5.S4, V4.S4, V6.S4
-	WORD $0x4ea5d4c5 // VFSUB V5.S4, V6.S4, V5.S4
-	WORD $0x4ea5d484 // VFSUB V5.S4, V4.S4, V4.S4
-	FMOVQ 144(R19), F5
-	FMOVQ 160(R19), F7
-	VFMLA V4.S4, V5.S4, V7.S4
-	FMOVQ 176(R19), F5
-	VFMLA V4.S4, V7.S4, V5.S4
-	FMOVQ 192(R19), F7
-	VFMLA V4.S4, V5.S4, V7.S4
-	FMOVQ 208(R19), F5
-	VFMLA V4.S4, V7.S4, V5.S4
-	FMOVQ 224(R19), F7
-	VFMLA V4.S4, V5.S4, V7.S4
-	FMOVQ 64(R19), F5
-	VFMLA V4.S4, V7.S4, V5.S4
-	VSHL $23, V6.S4, V4.S4
-	VADD V4.S4, V5.S4, V4.S4
+	FMOVQ 0(R3), F7
+	WORD $0x4ea1d4e7 // VFSUB V1.S4, V7.S4, V7.S4
+	WORD $0x6e20dce7 // VFMUL V0.S4, V7.S4, V7.S4
+	FMOVQ 112(R19), F8
+	WORD $0x4e27f507 // VFMAX V7.S4, V8.S4, V7.S4
+	FMOVQ 128(R19), F8
+	WORD $0x4e28d4e9 // VFADD V8.S4, V7.S4, V9.S4
+	WORD $0x4ea8d528 // VFSUB V8.S4, V9.S4, V8.S4
+	WORD $0x4ea8d4e7 // VFSUB V8.S4, V7.S4, V7.S4
+	FMOVQ 144(R19), F8
+	FMOVQ 160(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 176(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	FMOVQ 192(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 208(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	FMOVQ 224(R19), F10
+	VFMLA V7.S4, V8.S4, V10.S4
+	FMOVQ 64(R19), F8
+	VFMLA V7.S4, V10.S4, V8.S4
+	VSHL $23, V9.S4, V7.S4
+	VADD V7.S4, V8.S4, V7.S4
 	ADD R2<<2, R0, R3
-	FMOVQ F4, 0(R3)
-	WORD $0x4e24d463 // VFADD V4.S4, V3.S4, V3.S4
+	FMOVQ F7, 0(R3)
+	WORD $0x4e27d463 // VFADD V7.S4, V3.S4, V3.S4
 	ADD $4, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop569
+	BLT loop595
 
-done570:
-	VEXT $8, V3.B16, V3.B16, V1.B16
-	WORD $0x4e21d461 // VFADD V1.S4, V3.S4, V1.S4
+done596:
+	WORD $0x4e24d461 // VFADD V4.S4, V3.S4, V1.S4
+	WORD $0x4e26d4a3 // VFADD V6.S4, V5.S4, V3.S4
+	WORD $0x4e23d421 // VFADD V3.S4, V1.S4, V1.S4
+	VEXT $8, V1.B16, V1.B16, V3.B16
+	WORD $0x4e23d421 // VFADD V3.S4, V1.S4, V1.S4
 	VREV64 V1.S4, V3.S4
 	WORD $0x4e23d421 // VFADD V3.S4, V1.S4, V1.S4
 	WORD $0x6e21fc41 // VFDIV V1.S4, V2.S4, V1.S4
 	MOVD $0, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done572
+	BGE done598
 
-loop571:
+loop597:
 	ADD R2<<2, R0, R3
 	FMOVQ 0(R3), F2
 	WORD $0x6e22dc22 // VFMUL V2.S4, V1.S4, V2.S4
@@ -1339,17 +1651,17 @@ loop571:
 	ADD $4, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop571
+	BLT loop597
 
-done572:
+done598:
 	MOVD p_Stride+40(FP), R2
 	ADD R2<<2, R0, R0
 	ADD $1, R1
 	MOVD p_Rows+24(FP), R2
 	CMP R2, R1
-	BLT loop565
+	BLT loop589
 
-done566:
+done590:
 	RET
 
 // func neonSoftmaxBack(grad Block, p Block, kept Block, scale float32)
@@ -1363,27 +1675,67 @@ TEXT ·neonSoftmaxBack(SB), NOSPLIT, $0-148
 	MOVD $0, R3
 	MOVD grad_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done574
+	BGE done600
 
-loop573:
+loop599:
 	FMOVQ 320(R19), F1
+	FMOVQ 320(R19), F2
+	FMOVQ 320(R19), F3
+	FMOVQ 320(R19), F4
 	MOVD $0, R6
 	MOVD grad_Cols+32(FP), R7
+	SUB $12, R7
 	CMP R7, R6
-	BGE done576
+	BGE done602
 
-loop575:
+loop601:
+	ADD R6<<2, R0, R8
+	FMOVQ 0(R8), F5
+	ADD R6<<2, R2, R8
+	FMOVQ 0(R8), F6
+	VFMLA V6.S4, V5.S4, V1.S4
+	ADD $4, R6
+	ADD R6<<2, R0, R8
+	FMOVQ 0(R8), F5
+	ADD R6<<2, R2, R8
+	FMOVQ 0(R8), F6
+	VFMLA V6.S4, V5.S4, V2.S4
+	ADD $4, R6
+	ADD R6<<2, R0, R8
+	FMOVQ 0(R8), F5
+	ADD R6<<2, R2, R8
+	FMOVQ 0(R8), F6
+	VFMLA V6.S4, V5.S4, V3.S4
+	ADD $4, R6
+	ADD R6<<2, R0, R8
+	FMOVQ 0(R8), F5
+	ADD R6<<2, R2, R8
+	FMOVQ 0(R8), F6
+	VFMLA V6.S4, V5.S4, V4.S4
+	ADD $4, R6
+	CMP R7, R6
+	BLT loop601
+
+done602:
+	MOVD grad_Cols+32(FP), R7
+	CMP R7, R6
+	BGE done604
+
+loop603:
 	ADD R6<<2, R0, R7
-	FMOVQ 0(R7), F2
+	FMOVQ 0(R7), F5
 	ADD R6<<2, R2, R7
-	FMOVQ 0(R7), F3
-	VFMLA V3.S4, V2.S4, V1.S4
+	FMOVQ 0(R7), F6
+	VFMLA V6.S4, V5.S4, V1.S4
 	ADD $4, R6
 	MOVD grad_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop575
+	BLT loop603
 
-done576:
+done604:
+	WORD $0x4e22d421 // VFADD V2.S4, V1.S4, V1.S4
+	WORD $0x4e24d462 // VFADD V4.S4, V3.S4, V2.S4
+	WORD $0x4e22d421 // VFADD V2.S4, V1.S4, V1.S4
 	VEXT $8, V1.B16, V1.B16, V2.B16
 	WORD $0x4e22d421 // VFADD V2.S4, V1.S4, V1.S4
 	VREV64 V1.S4, V2.S4
@@ -1391,9 +1743,9 @@ done576:
 	MOVD $0, R6
 	MOVD grad_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done578
+	BGE done606
 
-loop577:
+loop605:
 	ADD R6<<2, R0, R7
 	FMOVQ 0(R7), F2
 	ADD R6<<2, R2, R7
@@ -1408,9 +1760,9 @@ loop577:
 	ADD $4, R6
 	MOVD grad_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop577
+	BLT loop605
 
-done578:
+done606:
 	MOVD grad_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD p_Stride+88(FP), R6
@@ -1420,9 +1772,9 @@ done578:
 	ADD $1, R3
 	MOVD grad_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop573
+	BLT loop599
 
-done574:
+done600:
 	RET
 
 // func neonAdamW(w Block, m Block, v Block, g Block, a Adam)
@@ -1454,15 +1806,15 @@ TEXT ·neonAdamW(SB), NOSPLIT, $0-224
 	MOVD $0, R7
 	MOVD w_Rows+24(FP), R8
 	CMP R8, R7
-	BGE done580
+	BGE done608
 
-loop579:
+loop607:
 	MOVD $0, R8
 	MOVD w_Cols+32(FP), R9
 	CMP R9, R8
-	BGE done582
+	BGE done610
 
-loop581:
+loop609:
 	ADD R8<<2, R6, R9
 	FMOVQ 0(R9), F8
 	ADD R8<<2, R2, R9
@@ -1491,9 +1843,9 @@ loop581:
 	ADD $4, R8
 	MOVD w_Cols+32(FP), R9
 	CMP R9, R8
-	BLT loop581
+	BLT loop609
 
-done582:
+done610:
 	MOVD w_Stride+40(FP), R8
 	ADD R8<<2, R1, R1
 	MOVD m_Stride+88(FP), R8
@@ -1505,9 +1857,9 @@ done582:
 	ADD $1, R7
 	MOVD w_Rows+24(FP), R8
 	CMP R8, R7
-	BLT loop579
+	BLT loop607
 
-done580:
+done608:
 	MSR R0, FPCR
 	RET
 
@@ -1523,15 +1875,15 @@ TEXT ·neonDecay(SB), NOSPLIT, $0-52
 	MOVD $0, R2
 	MOVD w_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done584
+	BGE done612
 
-loop583:
+loop611:
 	MOVD $0, R3
 	MOVD w_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done586
+	BGE done614
 
-loop585:
+loop613:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F1
 	WORD $0x6e21dc01 // VFMUL V1.S4, V0.S4, V1.S4
@@ -1540,17 +1892,17 @@ loop585:
 	ADD $4, R3
 	MOVD w_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop585
+	BLT loop613
 
-done586:
+done614:
 	MOVD w_Stride+40(FP), R3
 	ADD R3<<2, R1, R1
 	ADD $1, R2
 	MOVD w_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop583
+	BLT loop611
 
-done584:
+done612:
 	MSR R0, FPCR
 	RET
 
@@ -1563,18 +1915,18 @@ TEXT ·neonPeaks(SB), NOSPLIT, $0-72
 	MOVD $0, R1
 	MOVD src_Rows+24(FP), R2
 	CMP R2, R1
-	BGE done588
+	BGE done616
 
-loop587:
+loop615:
 	FMOVQ 320(R19), F2
 	MOVD $lanes<>+0(SB), R2
 	FMOVQ 0(R2), F3
 	MOVD $0, R2
 	MOVD src_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done590
+	BGE done618
 
-loop589:
+loop617:
 	ADD R2<<2, R0, R3
 	FMOVQ 0(R3), F4
 	VAND V4.B16, V0.B16, V4.B16
@@ -1584,9 +1936,9 @@ loop589:
 	ADD $4, R2
 	MOVD src_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop589
+	BLT loop617
 
-done590:
+done618:
 	VEXT $8, V2.B16, V2.B16, V3.B16
 	VUMAX V3.S4, V2.S4, V2.S4
 	VREV64 V2.S4, V3.S4
@@ -1601,9 +1953,9 @@ done590:
 	ADD $1, R1
 	MOVD src_Rows+24(FP), R2
 	CMP R2, R1
-	BLT loop587
+	BLT loop615
 
-done588:
+done616:
 	RET
 
 // func neonRotate(dst Block, src Block)
@@ -1619,15 +1971,15 @@ TEXT ·neonRotate(SB), NOSPLIT, $0-96
 	MOVD $0, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done592
+	BGE done620
 
-loop591:
+loop619:
 	MOVD $0, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done594
+	BGE done622
 
-loop593:
+loop621:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F3
 	WORD $0x6e23dc03 // VFMUL V3.S4, V0.S4, V3.S4
@@ -1839,9 +2191,9 @@ loop593:
 	ADD $64, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop593
+	BLT loop621
 
-done594:
+done622:
 	MOVD dst_Stride+40(FP), R3
 	ADD R3<<2, R0, R0
 	MOVD src_Stride+88(FP), R3
@@ -1849,9 +2201,9 @@ done594:
 	ADD $1, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop591
+	BLT loop619
 
-done592:
+done620:
 	RET
 
 DATA signs1<>+0(SB)/4, $0x3f800000
@@ -1905,16 +2257,16 @@ TEXT ·neonQuantize(SB), NOSPLIT, $0-128
 	MOVD $0, R2
 	MOVD src_Rows+72(FP), R3
 	CMP R3, R2
-	BGE done596
+	BGE done624
 
-loop595:
+loop623:
 	FMOVQ 480(R19), F3
 	MOVD $0, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
-	BGE done598
+	BGE done626
 
-loop597:
+loop625:
 	ADD R3<<2, R0, R6
 	FMOVQ 0(R6), F4
 	VAND V4.B16, V2.B16, V4.B16
@@ -1922,9 +2274,9 @@ loop597:
 	ADD $4, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
-	BLT loop597
+	BLT loop625
 
-done598:
+done626:
 	VEXT $8, V3.B16, V3.B16, V4.B16
 	VUMAX V4.S4, V3.S4, V3.S4
 	VREV64 V3.S4, V4.S4
@@ -1937,9 +2289,9 @@ done598:
 	MOVD $0, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
-	BGE done600
+	BGE done628
 
-loop599:
+loop627:
 	ADD R3<<2, R0, R6
 	FMOVQ 0(R6), F3
 	VMOV V1.B16, V5.B16
@@ -1951,9 +2303,9 @@ loop599:
 	ADD $4, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
-	BLT loop599
+	BLT loop627
 
-done600:
+done628:
 	MOVD src_Stride+88(FP), R3
 	ADD R3<<2, R0, R0
 	MOVD dst_Stride+40(FP), R3
@@ -1961,9 +2313,9 @@ done600:
 	ADD $1, R2
 	MOVD src_Rows+72(FP), R3
 	CMP R3, R2
-	BLT loop595
+	BLT loop623
 
-done596:
+done624:
 	RET
 
 // func neonMultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
@@ -1992,19 +2344,19 @@ TEXT ·neonMultiplyQuads(SB), NOSPLIT, $8-216
 	MOVD $16, R1
 	MOVD c_Cols+32(FP), R2
 	CMP R1, R2
-	BLT narrower602
+	BLT narrower630
 	MOVD $0, R1
 	MOVD c_Rows+24(FP), R2
 	CMP R2, R1
-	BGE done604
+	BGE done632
 
-loop603:
+loop631:
 	MOVD $0, R2
 	MOVD c_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done606
+	BGE done634
 
-loop605:
+loop633:
 	MOVD c_Rows+24(FP), R6
 	MOVD $0(R1), R3
 	SUB $1, R6
@@ -2167,9 +2519,9 @@ loop605:
 	MOVD b_Rows+168(FP), R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE done608
+	BGE done636
 
-loop607:
+loop635:
 	FMOVQ.P 16(R6), F24
 	FMOVQ.P 16(R7), F25
 	FMOVQ.P 16(R8), F26
@@ -2289,14 +2641,14 @@ loop607:
 	ADD $1024, R3
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop607
+	BLT loop635
 
-done608:
+done636:
 	MOVD b_Rows+168(FP), R13
 	CMP R13, R12
-	BGE done610
+	BGE done638
 
-loop609:
+loop637:
 	FMOVS.P 4(R6), F24
 	FMOVS.P 4(R7), F25
 	FMOVS.P 4(R8), F26
@@ -2333,9 +2685,9 @@ loop609:
 	ADD $1, R12
 	MOVD b_Rows+168(FP), R13
 	CMP R13, R12
-	BLT loop609
+	BLT loop637
 
-done610:
+done638:
 	MOVD c_Rows+24(FP), R6
 	MOVD $0(R1), R3
 	SUB $1, R6
@@ -2441,19 +2793,19 @@ done610:
 	ADD $16, R2
 	MOVD c_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop605
+	BLT loop633
 
-done606:
+done634:
 	ADD $6, R1
 	MOVD c_Rows+24(FP), R2
 	CMP R2, R1
-	BLT loop603
+	BLT loop631
 
-done604:
-	B done601
+done632:
+	B done629
 
-narrower602:
-done601:
+narrower630:
+done629:
 	RET
 
 // func neonRescale(c Block, rowScales []float32, colScales Block, bias Block, peaks []float32, columns []int32, weights Block)
@@ -2465,9 +2817,9 @@ TEXT ·neonRescale(SB), NOSPLIT, $0-264
 	MOVD $0, R3
 	MOVD c_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done612
+	BGE done640
 
-loop611:
+loop639:
 	MOVD rowScales_base+48(FP), R6
 	ADD R3<<2, R6, R6
 	FMOVS 0(R6), F0
@@ -2486,9 +2838,9 @@ loop611:
 	MOVD $0, R7
 	MOVD c_Cols+32(FP), R8
 	CMP R8, R7
-	BGE done614
+	BGE done642
 
-loop613:
+loop641:
 	ADD R7<<2, R2, R8
 	FMOVQ 0(R8), F2
 	ADD R7<<2, R0, R8
@@ -2506,17 +2858,17 @@ loop613:
 	ADD $4, R7
 	MOVD c_Cols+32(FP), R8
 	CMP R8, R7
-	BLT loop613
+	BLT loop641
 
-done614:
+done642:
 	MOVD c_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	ADD $1, R3
 	MOVD c_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop611
+	BLT loop639
 
-done612:
+done640:
 	RET
 
 DATA splats<>+0(SB)/4, $0x7feb352d

@@ -14,8 +14,7 @@ func product16(set *Set, x, w Block) Block {
 	}
 	set.RoundRows(a, x, rowScales)
 	set.RoundColumns(b, w, colScales)
-	set.MultiplyHalves(c, Repeat(make([]float32, w.Cols)), a, b, nil)
-	set.Unscale(c, Repeat(ones.Data), c, rowScales, colScales)
+	set.MultiplyHalves(c, Repeat(ones.Data), a, b, nil, rowScales, colScales)
 	return c
 }
 

@@ -71,12 +71,17 @@ type Float32 struct {
 	Decay func(w Block, factor float32)
 }
 
+// Fetches is the most words of ahead that a product with the given rows and depth has time to fetch.
+func Fetches(rows, depth int) int { return (rows + TileRows - 1) / TileRows * (depth / 2) * Unit }
+
 // BFloat16 is the kernels that products in bfloat16 need.
 type BFloat16 struct {
 	// MultiplyPairs is Multiply where the words of a and b are pairs along the depth.
 	MultiplyPairs func(c, start, a, b Block, ahead []float32)
 	// Narrow rounds src, which gives the shape, to pairs of neighbouring columns.
 	Narrow func(dst, src Block)
+	// NarrowGELU is GELU and Narrow in one pass, whose arithmetic hides the wait for dst's memory.
+	NarrowGELU func(dst, src Block)
 	// Interleave turns pairs of neighbouring columns into pairs of neighbouring rows: dst gives the
 	// columns, and src the rows. An odd last row is paired with zeros.
 	Interleave func(dst, src Block)
@@ -98,11 +103,9 @@ type Int16 struct {
 	// RoundColumns rounds each column of src, which gives the shape, to pairs of neighbouring rows.
 	// An odd last row is paired with zeros.
 	RoundColumns func(dst, src Block, scales []float32)
-	// MultiplyHalves is Multiply where the words of c and start are int32, and those of a and b are
-	// two int16 along the depth.
-	MultiplyHalves func(c, start, a, b Block, ahead []float32)
-	// Unscale sets dst[r][j] = start[r][j] + sums[r][j]·rowScales[r]·colScales[j], where sums is int32.
-	Unscale func(dst, start, sums Block, rowScales, colScales []float32)
+	// MultiplyHalves is Multiply where the words of a and b are two int16 along the depth. Each sum
+	// is exact, and is multiplied by its row's and its column's scale before start is added.
+	MultiplyHalves func(c, start, a, b Block, ahead, rowScales, colScales []float32)
 }
 
 // Int8 is the kernels that scoring in int8 needs. Every instruction set has them.

@@ -66,15 +66,15 @@ func roundColumns(w width) {
 	eachColumn(func(_ reg.Register, scale operand.Mem) { store(w.div(w.number(1), scale), scale) })
 }
 
-func unscale(w width) {
-	dst, start, sums := newCursor("dst"), newCursor("start"), newCursor("sums")
-	colScales := cursor{row: integer(address(asm.Param("colScales").Base()))}
-	eachRow([]cursor{dst, start, sums}, func(row reg.Register) {
-		rowScale := target.broadcast(element("rowScales", row))
-		w.eachVector(dst, func(col reg.Register) {
-			y := w.load(start.at(col))
-			addProduct(y, w.unary(intsToFloats, sums.at(col)), w.mul(rowScale, colScales.at(col)))
-			store(y, dst.at(col))
-		})
-	})
+// unscale turns a tile's integer sums into start + sum·scales, in their registers.
+func (p product) unscale(row, col reg.Register, vectors int) {
+	colScales := cursor{row: integer(address(asm.Param("colScales").Base()))}.at(col)
+	for i := range tileRows {
+		rowScale, start := target.broadcast(element("rowScales", rowNumber(row, i))), cursor{row: tileRow("start", row, i)}.at(col)
+		for j := range vectors {
+			sum := p.physical(i*vectors + j)
+			target.onVectors(intsToFloats, sum, sum)
+			asm.VFMADD213PS(start.Offset(j*p.bytes()), p.mul(rowScale, colScales.Offset(j*p.bytes())), sum)
+		}
+	}
 }

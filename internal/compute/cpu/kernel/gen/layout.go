@@ -54,12 +54,22 @@ func (c cursor) half(col reg.Register) operand.Mem {
 	return operand.Mem{Base: c.row, Index: col, Scale: 2}
 }
 
-func narrow(w width) {
+func narrow(w width) { w.narrowing(func(x vector) vector { return x }) }
+
+func narrowGELU(w width) {
+	w.narrowing(func(x vector) vector {
+		y, _ := w.gelu(x)
+		return y
+	})
+}
+
+// narrowing stores a function of src in dst, as bfloat16.
+func (w width) narrowing(f func(vector) vector) {
 	const vcvtneps2bf16 = 0x72
 	src, dst := newCursor("src"), newCursor("dst")
 	eachRow([]cursor{src, dst}, func(reg.Register) {
 		w.eachVector(src, func(col reg.Register) {
-			asm.VMOVUPS(src.at(col), reg.Z0)
+			asm.VMOVUPS(f(w.load(src.at(col))), reg.Z0)
 			encodeBF16(vcvtneps2bf16, 0, 0, 0)
 			asm.VMOVUPS(reg.Y0, dst.half(col))
 		})

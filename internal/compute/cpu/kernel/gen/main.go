@@ -44,8 +44,8 @@ var bodies = map[string]func(width){
 	"Copy": copyBlock, "Add": add, "Times": times, "Dropout": dropout, "GELU": gelu, "GELUSlope": geluSlope, "TanhSlope": tanhSlope,
 	"Normalize": normalize, "NormalizeBack": normalizeBack, "Softmax": softmax, "SoftmaxBack": softmaxBack,
 	"AdamW": adamW, "AdamWSplit": adamWSplit, "Decay": decay,
-	"Narrow": narrow, "Interleave": interleave, "Split": split, "Join": join,
-	"RoundRows": roundRows, "RoundColumns": roundColumns, "MultiplyHalves": multiplyHalves, "Unscale": unscale,
+	"Narrow": narrow, "NarrowGELU": narrowGELU, "Interleave": interleave, "Split": split, "Join": join,
+	"RoundRows": roundRows, "RoundColumns": roundColumns, "MultiplyHalves": multiplyHalves,
 	"Peaks": peaks, "Rotate": rotate, "Quantize": quantize, "MultiplyQuads": multiplyQuads, "Rescale": rescale,
 }
 

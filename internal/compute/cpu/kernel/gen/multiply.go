@@ -70,14 +70,20 @@ func (p *product) planPrefetch() {
 	target.moveIf(length, equal, operand.U32(0), data("b"), p.ahead)
 }
 
-// tileRow points to row number row+i of a block. Rows past the end of c repeat its last row.
-func tileRow(argument string, row reg.Register, i int) reg.Register {
-	index, pointer := asm.GP64(), integer(field("c", "Rows"))
+// rowNumber is row+i. Rows past the end of c repeat its last row.
+func rowNumber(row reg.Register, i int) reg.Register {
+	index, last := asm.GP64(), integer(field("c", "Rows"))
 	target.point(operand.Mem{Base: row, Disp: i}, index)
-	target.onIntegers(decrease, operand.U8(1), pointer)
-	target.moveIf(index, greater, pointer, pointer, index)
+	target.onIntegers(decrease, operand.U8(1), last)
+	target.moveIf(index, greater, last, last, index)
+	return index
+}
+
+// tileRow points to one of a tile's rows in a block.
+func tileRow(argument string, row reg.Register, i int) reg.Register {
+	index := rowNumber(row, i)
 	target.onIntegers(multiplyBy, field(argument, "Stride"), index)
-	target.onIntegers(move, data(argument), pointer)
+	pointer := integer(data(argument))
 	target.point(operand.Mem{Base: pointer, Index: index, Scale: 4}, pointer)
 	return pointer
 }
@@ -91,7 +97,14 @@ func (p product) tile(row, col reg.Register, vectors int) {
 			}
 		}
 	}
-	eachSum("start", func(sum vector, at operand.Mem) { target.load(at, sum) })
+	eachSum("start", func(sum vector, at operand.Mem) {
+		if p.packing == halves {
+			target.prefetch(at)
+			target.load(p.bits(0), sum)
+		} else {
+			target.load(at, sum)
+		}
+	})
 
 	var a [tileRows]cursor
 	for i := range a {
@@ -104,6 +117,9 @@ func (p product) tile(row, col reg.Register, vectors int) {
 	repeat(k, end, unroll, func() { p.steps(a, b.row, k, vectors, unroll) })
 	repeat(k, field("b", "Rows"), 1, func() { p.steps(a, b.row, k, vectors, 1) })
 
+	if p.packing == halves {
+		p.unscale(row, col, vectors)
+	}
 	eachSum("c", func(sum vector, at operand.Mem) { store(sum, at) })
 }
 
