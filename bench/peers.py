@@ -2,7 +2,9 @@
 
 import functools
 import os
+import re
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -114,6 +116,37 @@ def tfidf(train: list[dict[str, str]], validation: list[str], threads: int) -> t
         start = time.perf_counter()
         found = model.fit([row["text"] for row in train], [row["label"] for row in train]).predict_proba(validation)
         return time.perf_counter() - start, found[:, 1].tolist()
+
+
+def rnn(train: list[dict[str, str]], validation: list[dict[str, str]], bfloat16: bool) -> float:
+    """Times the rnn stage's default recipe, from texts to the last epoch's validation loss."""
+    start, nn, width = time.perf_counter(), torch.nn, 300
+    words = [re.findall(r"\w+|[^\w\s]", row["text"].lower())[:256] for row in train + validation]
+    counts = Counter(word for text in words[: len(train)] for word in text)
+    known = {word: i + 1 for i, word in enumerate(word for word, count in counts.items() if count >= 5)}
+    texts = [torch.tensor([known.get(word, 0) for word in text]) for text in words]
+    classes = torch.tensor([int(row["label"]) for row in train + validation])
+    layers = nn.Embedding(len(known) + 1, width), nn.RNN(width, width, 2, dropout=0.5), nn.Linear(width, 2)
+    (embed, recur, classify), drop = layers, nn.Dropout(0.5)
+    model = nn.ModuleList([*layers, drop])
+    optimizer = torch.optim.Adam(model.parameters(), 5e-4, fused=True)
+
+    def loss(rows: torch.Tensor) -> Any:
+        ids = nn.utils.rnn.pack_sequence([texts[i] for i in rows.tolist()], enforce_sorted=False)
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            _, final = recur(ids._replace(data=drop(embed(ids.data))))
+            return nn.functional.cross_entropy(classify(drop(final[-1])), classes[rows])
+
+    for _ in range(10):
+        model.train()
+        for rows in torch.randperm(len(train)).split(512):
+            loss(rows).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        with torch.inference_mode():
+            model.eval()
+            loss(torch.arange(len(train), len(texts)))
+    return time.perf_counter() - start
 
 
 def versions() -> str:

@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -125,11 +125,18 @@ class Rig:
             self.processes[self.instructions] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         return self.processes[self.instructions].submit(call_peer, function, *args).result()
 
-    def level(self) -> str:
-        """Names the cap or, without one, this processor's best precision."""
-        if self.instructions:
-            return f"capped to {self.instructions}"
-        return "bfloat16" if self.peer("has_bfloat16") else "float32"
+    def best(self) -> str:
+        """toxpipe's default precision under the cap."""
+        return run(self.engine, "-best").output.strip()
+
+    def each_way(self) -> Iterator[str]:
+        """Sets each cap in turn, and gives its default precision and, under a cap, float32 too."""
+        for cap in CAPS:
+            self.cap(cap)
+            yield from dict.fromkeys([self.best(), *["float32"] * bool(cap)])
+
+    def level(self, precision: str) -> str:
+        return f"{precision}, capped to {self.instructions}" if self.instructions else precision
 
     def end_peers(self) -> None:
         """Frees their memory. The next call starts another."""

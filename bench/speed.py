@@ -11,6 +11,7 @@ import importlib.util
 import json
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -18,6 +19,7 @@ import tempfile
 import time
 import traceback
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -41,6 +43,7 @@ class Shape:
     steps: int = 5
     scored: int = 256
     at_once: int = 0  # texts in a request to score; 0 is all
+    head: str = "standard"  # toxpipe's; PyTorch always has the standard one, which costs least
 
 
 USUAL = Shape(BASE, steps=15)
@@ -64,12 +67,13 @@ def texts_of(rig: Rig, kind: str, count: int) -> list[str]:
     return posts[:count]
 
 
-def time_steps(rig: Rig, shape: Shape, compiled: bool = False) -> tuple[float, dict[str, float]]:
+def time_steps(rig: Rig, shape: Shape, precision: str = "", compiled: bool = False) -> tuple[float, dict[str, float]]:
     """The median step of each side. PyTorch is given the batches that toxpipe made."""
     model, table = rig.model(shape.model), rig.work / "steps.csv"
     texts = texts_of(rig, shape.texts, (WARMUP + shape.steps) * shape.batch)
     write_rows(table, [{"text": text, "label": str(i % 2)} for i, text in enumerate(texts)])
-    sizes = ("-batch", shape.batch, "-warmup", WARMUP, "-steps", shape.steps, "-max-tokens", 512)
+    sizes: tuple[object, ...] = ("-batch", shape.batch, "-warmup", WARMUP, "-steps", shape.steps, "-max-tokens", 512)
+    sizes += ("-precision", precision, "-head", shape.head)
     lines = run(rig.engine, "-each-step", "-model", model, "-table", table, *sizes).output.splitlines()
     steps = [json.loads(line) for line in lines]
     ours = [step["seconds"] for step in steps]
@@ -104,31 +108,30 @@ def time_scoring(rig: Rig, shape: Shape, *peers: str, precision: str = "auto") -
 
 
 def aim(rig: Rig, with_bfloat16: float, without: float) -> float:
-    return with_bfloat16 if rig.level() == "bfloat16" else without
+    return with_bfloat16 if rig.peer("has_bfloat16") else without
 
 
-def race_step(rig: Rig, compiled: bool = False) -> None:
-    race(f"training step, {rig.level()}", *time_steps(rig, USUAL, compiled), aim(rig, 2, 1.6))
+def race_step(rig: Rig, precision: str, compiled: bool = False) -> None:
+    race(f"training step, {rig.level(precision)}", *time_steps(rig, USUAL, precision, compiled), aim(rig, 2, 1.6))
 
 
-def race_scoring(rig: Rig, *peers: str) -> None:
-    race(f"scoring, {rig.level()}", *time_scoring(rig, USUAL, *peers), aim(rig, 1.5, 1.25), USUAL.scored)
+def race_scoring(rig: Rig, precision: str, *peers: str) -> None:
+    times = time_scoring(rig, USUAL, *peers, precision=precision)
+    race(f"scoring, {rig.level(precision)}", *times, aim(rig, 1.5, 1.25), USUAL.scored)
 
 
 def step(rig: Rig) -> None:
-    """a training step: in bfloat16, and capped to AVX-512 and to AVX2"""
-    for cap in CAPS:
-        rig.cap(cap)
-        race_step(rig)
+    """a training step: as it comes, and capped to AVX-512 and to AVX2, in int16 and float32"""
+    for precision in rig.each_way():
+        race_step(rig, precision)
 
 
 def score(rig: Rig) -> None:
-    """scoring: in bfloat16, and in float32 capped to AVX-512 and to AVX2"""
-    for cap in CAPS:
-        rig.cap(cap)
+    """scoring, in the same ways"""
+    for precision in rig.each_way():
         # ONNX Runtime has no bfloat16 on a CPU, and cannot be capped.
-        peers = ["PyTorch", "ONNX Runtime"] if cap == "AVX-512" else ["PyTorch"]
-        race_scoring(rig, *peers)
+        peers = ["PyTorch", "ONNX Runtime"] if rig.instructions == "AVX-512" else ["PyTorch"]
+        race_scoring(rig, precision, *peers)
 
 
 def int8(rig: Rig) -> None:
@@ -148,6 +151,12 @@ def shapes(rig: Rig) -> None:
     race(f"scoring, {many.name}", *time_scoring(rig, many, "PyTorch"), 1, many.scored)
 
 
+def heads(rig: Rig) -> None:
+    """a training step of a tagger, and under each convolutional head"""
+    for head in ("token", "cnn", "layers-cnn", "multi-cnn"):
+        race(f"training step, the head `{head}`", *time_steps(rig, Shape(head, head=head, steps=7)), 1.3)
+
+
 def go_benchmark(rig: Rig, package: str, pattern: str, *flags: str) -> str:
     command = ("go", "test", "-run", "^$", "-bench", pattern, "-benchtime", "5x", *flags, package)
     return run(*command, TOXPIPE_TEST_DATA=str(rig.data)).output
@@ -165,25 +174,41 @@ def tokenize(rig: Rig) -> None:
         race(f"tokenizing, {kind}", int(nanoseconds[Path(name).name]) / 1e9, {"tokenizers": theirs}, 2, len(texts))
 
 
-TFIDF = """
+BASELINE = """
 version: 1
 params: {data: .}
 inputs: {train: {table: "${data}/train.csv"}}
 stages:
   split: {uses: split, in: {rows: train}}
-  tfidf: {uses: tfidf, in: {train: split.train, validation: split.validation}}
-  predict: {uses: predict, in: {model: tfidf.model, rows: split.validation}}
+  fit: {uses: KIND, in: {train: split.train, validation: split.validation}}
+  predict: {uses: predict, in: {model: fit.model, rows: split.validation}}
 """
 
 
-def tfidf(rig: Rig) -> None:
-    """the tfidf stage, against scikit-learn"""
-    (rig.work / "tfidf.yaml").write_text(TFIDF)
+def baseline(rig: Rig, kind: str) -> Callable[[], float]:
+    """Runs a stage that needs no pretrained model, and gives a function that times its task in a new store."""
+    (rig.work / "baseline.yaml").write_text(BASELINE.replace("KIND", kind))
+    command = (rig.toxpipe, "run", rig.work / "baseline.yaml", "--set", f"data={rig.data / 'toxicdet'}")
+    run(*command)
 
     def ours() -> float:
         with tempfile.TemporaryDirectory(dir=rig.work) as store:
             tasks = json.loads(run(*command, "--json", "--store", store).output)["tasks"]
-        return next(task["seconds"] for task in tasks if task["stage"] == "tfidf")
+        return next(task["seconds"] for task in tasks if task["stage"] == "fit")
+
+    return ours
+
+
+def rnn(rig: Rig) -> None:
+    """the rnn stage, against nn.RNN in float32 and bfloat16"""
+    ours, tables = baseline(rig, "rnn"), (rig.cat("split.train"), rig.cat("split.validation"))
+    theirs = [partial(rig.peer, "rnn", *tables, bfloat16) for bfloat16 in {False, rig.peer("has_bfloat16")}]
+    our_time, *their_times = in_turn([ours, *theirs], 1)
+    race("RNN: ten epochs", our_time, {"PyTorch": min(their_times)}, 1.3)
+
+
+def tfidf(rig: Rig) -> None:
+    """the tfidf stage, against scikit-learn"""
 
     def theirs(threads: int) -> float:
         seconds, found = rig.peer("tfidf", train, [row["text"] for row in scored], threads)
@@ -191,8 +216,7 @@ def tfidf(rig: Rig) -> None:
             raise RuntimeError("scikit-learn and toxpipe have fitted different models")
         return seconds
 
-    command = (rig.toxpipe, "run", rig.work / "tfidf.yaml", "--set", f"data={rig.data / 'toxicdet'}")
-    run(*command)
+    ours = baseline(rig, "tfidf")
     train, scored = rig.cat("split.train"), rig.cat("predict.predictions")
     our_time, *their_times = in_turn([ours, partial(theirs, 1), partial(theirs, rig.threads)], 5)
     race("TF-IDF: fit, and score the validation rows", our_time, {"scikit-learn": min(their_times)}, None)
@@ -242,7 +266,7 @@ def cut_dag(rig: Rig, scale: float) -> tuple[Path, list[object]]:
 
 def race_dag(rig: Rig) -> float:
     folder, command = cut_dag(rig, rig.scale)
-    work, target = f"dag.yaml on {rig.scale:.0%} of the rows, {rig.level()}", aim(rig, 2, 1.5)
+    work, target = f"dag.yaml on {rig.scale:.0%} of the rows, {rig.level(rig.best())}", aim(rig, 2, 1.5)
     rig.end_peers()
     ours, again = run(*command), run(*command)
     for name, ref in {"train": "split.train", "validation": "split.validation", "kept": "pseudo.kept"}.items():
@@ -251,6 +275,7 @@ def race_dag(rig: Rig) -> float:
     race(work, ours.seconds, {"PyTorch": theirs.seconds}, target)
     within("its peak memory", ours.peak_gb, 3, " GB", f"PyTorch {theirs.peak_gb:.2f} GB")
     within("the same again, from the cache", again.seconds, 0.2, " s")
+    shutil.rmtree(folder)
     return ours.seconds
 
 
@@ -264,16 +289,16 @@ def dag(rig: Rig) -> None:
     within(f"checkpoints: {bare:.1f} s of a whole run's {whole:.0f} s", 100 * bare / whole, 3, "%")
 
 
-def dag_float32(rig: Rig) -> None:
-    """dag.yaml capped to AVX-512"""
-    rig.cap("AVX-512")
+def dag_avx2(rig: Rig) -> None:
+    """dag.yaml capped to AVX2"""
+    rig.cap("AVX2")
     race_dag(rig)
 
 
 def compiled(rig: Rig) -> None:
     """a step and scoring against torch.compile, whose minutes of compiling are not counted"""
-    race_step(rig, compiled=True)
-    race_scoring(rig, "PyTorch compiled")
+    race_step(rig, rig.best(), compiled=True)
+    race_scoring(rig, rig.best(), "PyTorch compiled")
 
 
 def quote(output: str) -> None:
@@ -297,8 +322,8 @@ def ui(rig: Rig) -> None:
     quote(go_benchmark(rig, "./internal/web", "."))
 
 
-DEFAULT = [step, score, int8, shapes, tokenize, tfidf, cold, store, dag, ops, cluster, ui]
-PARTS = {part.__name__.replace("_", "-"): part for part in (*DEFAULT, dag_float32, compiled)}
+DEFAULT = [step, score, int8, shapes, heads, rnn, tokenize, tfidf, cold, store, dag, ops, cluster, ui]
+PARTS = {part.__name__.replace("_", "-"): part for part in (*DEFAULT, dag_avx2, compiled)}
 
 
 def hardware(rig: Rig) -> str:

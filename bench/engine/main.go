@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"io"
 	"log"
 	"math/rand/v2"
@@ -15,6 +16,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/pprof"
+	"slices"
 	"syscall"
 	"time"
 
@@ -33,6 +35,7 @@ var (
 	scoreFile = flag.String("score", "", "posts to score; default 512 of the labelled ones")
 	kind      = flag.String("device", "cpu", "cpu or cuda")
 	precision = flag.String("precision", "", "float32, bfloat16 or int16; default the fastest")
+	head      = flag.String("head", "standard", "the kind of head; under token, each token has its post's class")
 	threads   = flag.Int("threads", runtime.GOMAXPROCS(0), "CPU threads")
 	batch     = flag.Int("batch", 16, "posts in a step")
 	maxTokens = flag.Int("max-tokens", 96, "where posts are cut")
@@ -40,6 +43,7 @@ var (
 	warmup    = flag.Int("warmup", 3, "steps before the timed ones")
 	warmScore = flag.Bool("warm-scoring", false, "score the labelled posts before the timed ones, as the GPU peer does")
 	eachStep  = flag.Bool("each-step", false, "print each step's seconds and token ids as a JSON line, and score nothing")
+	best      = flag.Bool("best", false, "print the default precision, and time nothing")
 	profile   = flag.String("cpuprofile", "", "a file for Go's CPU profile")
 )
 
@@ -54,6 +58,11 @@ type figures struct {
 
 func main() {
 	flag.Parse()
+	hardware := must(model.FindHardware(*kind))[0]
+	if *best {
+		fmt.Println(hardware.Precisions[0])
+		return
+	}
 	if *profile != "" {
 		check(pprof.StartCPUProfile(must(os.Create(*profile))))
 		defer pprof.StopCPUProfile()
@@ -62,11 +71,12 @@ func main() {
 	if _, err := os.Stat(dir); err != nil {
 		dir = must(must(hub.FromEnv()).Fetch(ctx, dir, hub.Options{})).Dir
 	}
-	device := must(must(model.FindHardware(*kind))[0].Open(compute.Precision(*precision), *threads))
+	device := must(hardware.Open(compute.Precision(*precision), *threads))
 	defer device.Close()
 	words := must(tokenizer.Load(dir))
 	texts, classes, labels := shuffled(*trainFile)
-	classifier := nn.NewClassifier(must(nn.ParseConfig(must(os.ReadFile(filepath.Join(dir, "config.json"))))), nn.Head{}, labels)
+	config := must(nn.ParseConfig(must(os.ReadFile(filepath.Join(dir, "config.json")))))
+	classifier := nn.NewClassifier(config, must(nn.Head{Kind: nn.HeadKind(*head)}.Fit(config, *maxTokens)), labels)
 	values := weights(classifier, dir)
 
 	f := figures{Mode: "toxpipe", Profile: device.Profile().String()}
@@ -74,9 +84,13 @@ func main() {
 	for _, text := range ids {
 		f.TokensPerPost += float64(len(text)) / float64(len(ids))
 	}
-	var train nn.Examples
-	for i := range (*warmup + *steps) * *batch {
-		train.Texts, train.Classes = append(train.Texts, ids[i%len(ids)]), append(train.Classes, classes[i%len(ids)])
+	examples := func(count int) (e nn.Examples) {
+		for i := range count {
+			text := ids[i%len(ids)]
+			rows := classifier.Graph().Rows(compute.Size{Texts: 1, Tokens: len(text)})
+			e.Texts, e.Classes = append(e.Texts, text), append(e.Classes, slices.Repeat([]int{classes[i%len(ids)]}, rows)...)
+		}
+		return e
 	}
 	timer := &stepTimer{Device: device, warmup: *warmup, last: *warmup + *steps}
 	if *eachStep {
@@ -84,7 +98,7 @@ func main() {
 	}
 	must(classifier.Finetune(ctx, timer, values, nn.Training{
 		Recipe: nn.Recipe{Epochs: 1, Batch: *batch, Rate: 2e-5, WeightDecay: 0.01, Warmup: 0.1},
-		Train:  train, Validation: nn.Examples{Texts: ids[:1], Classes: classes[:1]},
+		Train:  examples((*warmup + *steps) * *batch), Validation: examples(1),
 	}, io.Discard))
 	if *eachStep {
 		return
