@@ -76,7 +76,10 @@ func (f *hardwareFlags) workerConfig(slots []workers.Slot) workers.Config {
 func (f *hardwareFlags) wanted() (artifacts.Target, error) {
 	var target artifacts.Target
 	asksForGPU := f.gpu != "" || f.gpuMemory != ""
+	onlyCPU := compute.Precision(f.precision) == compute.Int16
 	switch {
+	case onlyCPU && (asksForGPU || f.device == "cuda"):
+		return target, pipeline.Mistakef("int16 runs only on a CPU; leave out --precision, or use --device cpu")
 	case asksForGPU && f.device == "cpu":
 		return target, pipeline.Mistakef("--gpu and --gpu-memory ask for a GPU; leave them out, or leave out --device cpu")
 	case f.snapshotEvery <= 0 || f.stallAfter <= 0:
@@ -96,6 +99,8 @@ func (f *hardwareFlags) wanted() (artifacts.Target, error) {
 		target.Device = f.device
 	} else if asksForGPU {
 		target.Device = "cuda"
+	} else if onlyCPU {
+		target.Device = "cpu"
 	}
 	if f.precision != auto {
 		target.Precision = f.precision

@@ -47,7 +47,7 @@ type Limits struct {
 	Longest int // tokens in the longest text; at most MaxTextTokens
 	// Accumulates allows Update.Hold, at the cost of one more array for each parameter.
 	Accumulates bool
-	// WriteOnly forbids Network.Read, so that a network need keep no more of its weights than it multiplies by.
+	// WriteOnly lets a network refuse Read, and so keep no more of its weights than it multiplies by.
 	WriteOnly bool
 }
 

@@ -38,10 +38,13 @@ var Cases = []Case{
 
 // Tolerance is the largest ‖got − want‖ / ‖want‖ allowed at a precision.
 func Tolerance(p compute.Precision) float64 {
-	if p != compute.Float32 {
-		return 0.05
+	switch p {
+	case compute.Float32:
+		return 2e-4
+	case compute.Int16:
+		return 0.005
 	}
-	return 2e-4
+	return 0.05
 }
 
 // Distance is ‖got − want‖ / ‖want‖, or +Inf if that is not a number.

@@ -24,7 +24,7 @@ func newLayer(p *pass, a compute.Affine, in input, out *tensor, quantized func(*
 	}
 	f := newAffine(p, a, in, out)
 	if p.precision == compute.Int16 {
-		f.rounded = p.halves
+		f.rounded = p.roundedBuffers
 	}
 	return f
 }

@@ -101,7 +101,7 @@ func allowedModes(highest string) ([]mode, error) {
 			continue
 		}
 		pairs := &slow
-		if set.FastPairs {
+		if set.Fast16 {
 			pairs = &fast
 		}
 		if set.HasBFloat16() {
@@ -111,7 +111,9 @@ func allowedModes(highest string) ([]mode, error) {
 		if set.HasInt16() {
 			*pairs = append(*pairs, mode{set, compute.Int16})
 		}
-		fast = append(fast, mode{set, compute.Float32})
+		if set.Name != kernel.AVX2VNNI { // the same again
+			fast = append(fast, mode{set, compute.Float32})
+		}
 	}
 	return append(fast, slow...), nil
 }
@@ -129,7 +131,7 @@ func choose(o Options) (mode, error) {
 	return mode{}, fmt.Errorf("the CPU's instruction set (%s) has no %s products; use the precision %s", modes[0].Name, o.Precision, modes[0].precision)
 }
 
-// verdicts holds a func() error for each profile.
+// verdicts holds a func() error for each set's name and precision.
 var verdicts sync.Map
 
 func verify(m mode) error {
@@ -138,7 +140,7 @@ func verify(m mode) error {
 	if m.precision == compute.Int8 {
 		matches = check.Scores
 	}
-	verdict, _ := verdicts.LoadOrStore(d.Profile(), sync.OnceValue(func() error { return matches(d, check.Quick) }))
+	verdict, _ := verdicts.LoadOrStore(m.Name+"/"+string(m.precision), sync.OnceValue(func() error { return matches(d, check.Quick) }))
 	if err := verdict.(func() error)(); err != nil {
 		return fmt.Errorf("the %s kernels give wrong results on this processor; set %s to a lower instruction set (%s), and report this: %w",
 			m.Name, capVariable, strings.Join(kernel.Names, ", "), err)
@@ -168,11 +170,14 @@ func newDevice(m mode, pool *pool) *device {
 
 func (d *device) Profile() compute.Profile {
 	numerics := d.Name
+	if d.Name == kernel.AVX2VNNI {
+		numerics = kernel.AVX2 // integer sums are exact, whichever instructions make them
+	}
 	if d.Name == kernel.Go {
 		numerics += "-" + runtime.GOARCH // the compiler fuses multiplies and adds on only some
 	}
 	if d.precision == compute.Int8 {
-		numerics += fmt.Sprintf("-%dbit", 1+bits.Len(uint(d.WeightLimit))) // AVX-512 comes with and without VNNI
+		numerics += fmt.Sprintf("-%dbit", 1+bits.Len(uint(d.WeightLimit))) // with and without VNNI
 	}
 	return compute.Profile{Kind: "cpu", Precision: d.precision, Numerics: numerics}
 }

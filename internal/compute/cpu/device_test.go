@@ -43,6 +43,7 @@ func TestCases(t *testing.T) {
 	own := []check.Case{
 		check.Odd,
 		{Name: "wide heads", Layers: 2, Heads: 2, Width: 80, Inner: 16, Classes: 19, Head: compute.Tanh, Dropout: 0.1, Lengths: []int{70, 3}},
+		{Name: "deep sums", Form: check.Tagger, Layers: 1, Heads: 1, Width: 16, Inner: 16, Classes: 2, Lengths: slices.Repeat([]int{13}, 2*bandRows/13+3)},
 		{Name: "odd windows", Form: check.Convolutional, Layers: 2, Heads: 1, Width: 13, Inner: 16, Classes: 2, Lengths: []int{1, 9, 2}},
 		{Name: "many recurrent texts", Form: check.Recurrent, Layers: 1, Heads: 1, Width: 20, Classes: 2, Lengths: slices.Repeat([]int{5, 1, 12}, abreast-1)},
 	}
@@ -63,6 +64,17 @@ func TestManyThreads(t *testing.T) {
 	c := check.Quick
 	c.Lengths = slices.Repeat(c.Lengths, 9)
 	eachSet(t, func(t *testing.T, set string) { must(t, check.Repeats(open(t, set, 1), open(t, set, 24), c)) })
+}
+
+func TestVNNIGivesTheBytesOfAVX2(t *testing.T) {
+	if !slices.ContainsFunc(kernel.Available(), func(s *kernel.Set) bool { return s.Name == kernel.AVX2VNNI }) {
+		t.Skip("this processor has no AVX-VNNI")
+	}
+	with, without := open(t, kernel.AVX2VNNI+",int16", 1), open(t, kernel.AVX2+",int16", 1)
+	if with.Profile() != without.Profile() {
+		t.Errorf("the profiles are %s and %s", with.Profile(), without.Profile())
+	}
+	must(t, check.Repeats(with, without, check.Odd))
 }
 
 func TestOptions(t *testing.T) {

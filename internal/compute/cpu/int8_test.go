@@ -9,6 +9,7 @@ import (
 
 	"github.com/toxpipe/toxpipe/internal/compute"
 	"github.com/toxpipe/toxpipe/internal/compute/check"
+	"github.com/toxpipe/toxpipe/internal/compute/cpu/kernel"
 	"github.com/toxpipe/toxpipe/internal/compute/reference"
 )
 
@@ -19,18 +20,24 @@ func openInt8(t testing.TB, set string, threads int) compute.Device {
 	return d
 }
 
+func eachInt8Set(t *testing.T, test func(t *testing.T, set string)) {
+	for _, set := range kernel.Available() {
+		t.Run(set.Name, func(t *testing.T) { test(t, set.Name) })
+	}
+}
+
 func TestInt8Cases(t *testing.T) {
 	for _, c := range append([]check.Case{check.Odd}, check.Cases...) {
 		if slices.Max(c.Lengths) < 50 { // long texts try only attention, which is as in float32
 			t.Run(c.Name, func(t *testing.T) {
-				eachSet(t, func(t *testing.T, set string) { must(t, check.Scores(openInt8(t, set, 2), c)) })
+				eachInt8Set(t, func(t *testing.T, set string) { must(t, check.Scores(openInt8(t, set, 2), c)) })
 			})
 		}
 	}
 }
 
 func TestInt8IgnoresThreadsAndBatchMates(t *testing.T) {
-	eachSet(t, func(t *testing.T, set string) {
+	eachInt8Set(t, func(t *testing.T, set string) {
 		b := tiny.batch(1, posts)
 		together := score(t, tiny.build(t, openInt8(t, set, 3), b), b)
 		checkAlone(t, tiny.build(t, openInt8(t, set, 1), b), b, together)
@@ -68,7 +75,7 @@ func TestInt8SurvivesAnOutlier(t *testing.T) {
 		return logits
 	}
 	want := logitsOn(reference.Device{})
-	eachSet(t, func(t *testing.T, set string) {
+	eachInt8Set(t, func(t *testing.T, set string) {
 		if off := check.Distance(logitsOn(openInt8(t, set, 1)), want); off > check.Tolerance(compute.Int8) {
 			t.Errorf("the logits are off by %g", off)
 		}
@@ -76,7 +83,7 @@ func TestInt8SurvivesAnOutlier(t *testing.T) {
 }
 
 func TestInt8HidesNoNaN(t *testing.T) {
-	eachSet(t, func(t *testing.T, set string) {
+	eachInt8Set(t, func(t *testing.T, set string) {
 		b, d := tiny.batch(1, []int{5}), openInt8(t, set, 1)
 		for p, matrix := range tiny.graph().Params {
 			n := tiny.build(t, d, b)

@@ -42,7 +42,7 @@ func (m *matrix) isSplit(part compute.Part) bool { return part == compute.Weight
 func (m *matrix) halves(s *scratch, r region) (high, low block) {
 	high = m.operand.band(r.output, r.input/2, r.inputs/2)
 	if m.low.data == nil {
-		return high, s.operand
+		return high, s.operand // nobody reads it
 	}
 	return high, m.low.band(r.output, r.input/2, r.inputs/2)
 }

@@ -10,7 +10,7 @@ import (
 // phase is tasks that may run at the same time. Its functions are made once, when the network is
 // built, so that a step allocates nothing.
 type phase struct {
-	count func() int
+	count func() int // called once before each round of tasks, for which it may note things
 	task  func(thread, i int)
 }
 
@@ -21,8 +21,13 @@ func serial(work func()) phase {
 
 // together joins two phases that do not depend on each other.
 func together(a, b phase) phase {
-	return phase{func() int { return a.count() + b.count() }, func(thread, i int) {
-		if first := a.count(); i < first {
+	first := 0
+	count := func() int {
+		first = a.count()
+		return first + b.count()
+	}
+	return phase{count, func(thread, i int) {
+		if i < first {
 			a.task(thread, i)
 		} else {
 			b.task(thread, i-first)
@@ -46,10 +51,10 @@ type pass struct {
 	phases  []phase
 
 	// Ops run one at a time, so they share these.
-	heads  []headScratch // by thread
-	back   *backBuffers
-	quads  quadRows        // in int8, a layer's input
-	halves *roundedBuffers // in int16
+	heads          []headScratch // by thread
+	back           *backBuffers
+	quads          quadRows        // in int8, a layer's input
+	roundedBuffers *roundedBuffers // in int16
 
 	batch  compute.Batch
 	size   compute.Size
@@ -69,7 +74,7 @@ func newPass(n *network, limit compute.Size, learns bool) *pass {
 		p.quads = newQuadRows(p.memory.spread(limit.Tokens, p.widest/quad))
 	}
 	if n.precision == compute.Int16 {
-		p.halves = newRoundedBuffers(p)
+		p.roundedBuffers = newRoundedBuffers(p)
 	}
 	var ops []op
 	for i := range n.graph.Ops {

@@ -58,7 +58,7 @@ type operand struct {
 func (d *device) multiply(c, start block, left, right operand, ahead [][]float32) {
 	band := func(row, rows int, span []float32) {
 		if left.scales != nil {
-			d.MultiplyHalves(c.Band(row, rows), start.Band(row, rows), left.Band(row, rows), right.block, span, left.scales[row:], right.scales)
+			d.MultiplyInt16(c.Band(row, rows), start.Band(row, rows), left.Band(row, rows), right.block, span, left.scales[row:], right.scales)
 		} else {
 			d.product(c.Band(row, rows), start.Band(row, rows), left.Band(row, rows), right.block, span)
 		}

@@ -160,9 +160,9 @@ func avx512Join(high Block, low Block, w Block)
 func avx512AdamWSplit(high Block, low Block, m Block, v Block, g Block, a Adam)
 
 var int16AVX2 = Int16{
-	RoundRows:      avx2RoundRows,
-	RoundColumns:   avx2RoundColumns,
-	MultiplyHalves: avx2MultiplyHalves,
+	RoundRows:     avx2RoundRows,
+	RoundColumns:  avx2RoundColumns,
+	MultiplyInt16: avx2MultiplyInt16,
 }
 
 //go:noescape
@@ -172,12 +172,12 @@ func avx2RoundRows(dst Block, src Block, scales []float32)
 func avx2RoundColumns(dst Block, src Block, scales []float32)
 
 //go:noescape
-func avx2MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
+func avx2MultiplyInt16(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
 
 var int16AVX2VNNI = Int16{
-	RoundRows:      avx2vnniRoundRows,
-	RoundColumns:   avx2vnniRoundColumns,
-	MultiplyHalves: avx2vnniMultiplyHalves,
+	RoundRows:     avx2vnniRoundRows,
+	RoundColumns:  avx2vnniRoundColumns,
+	MultiplyInt16: avx2vnniMultiplyInt16,
 }
 
 //go:noescape
@@ -187,12 +187,12 @@ func avx2vnniRoundRows(dst Block, src Block, scales []float32)
 func avx2vnniRoundColumns(dst Block, src Block, scales []float32)
 
 //go:noescape
-func avx2vnniMultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
+func avx2vnniMultiplyInt16(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
 
 var int16AVX512 = Int16{
-	RoundRows:      avx512RoundRows,
-	RoundColumns:   avx512RoundColumns,
-	MultiplyHalves: avx512MultiplyHalves,
+	RoundRows:     avx512RoundRows,
+	RoundColumns:  avx512RoundColumns,
+	MultiplyInt16: avx512MultiplyInt16,
 }
 
 //go:noescape
@@ -202,7 +202,7 @@ func avx512RoundRows(dst Block, src Block, scales []float32)
 func avx512RoundColumns(dst Block, src Block, scales []float32)
 
 //go:noescape
-func avx512MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
+func avx512MultiplyInt16(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
 
 var int8AVX2 = Int8{
 	Peaks:         avx2Peaks,

@@ -6625,9 +6625,9 @@ done298:
 	VZEROUPPER
 	RET
 
-// func avx2MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
+// func avx2MultiplyInt16(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·avx2MultiplyHalves(SB), NOSPLIT, $8-264
+TEXT ·avx2MultiplyInt16(SB), NOSPLIT, $8-264
 	MOVQ    c_Rows+24(FP), CX
 	IMULQ   c_Cols+32(FP), CX
 	IMULQ   b_Rows+168(FP), CX
@@ -7463,9 +7463,9 @@ done338:
 	VZEROUPPER
 	RET
 
-// func avx2vnniMultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
+// func avx2vnniMultiplyInt16(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·avx2vnniMultiplyHalves(SB), NOSPLIT, $8-264
+TEXT ·avx2vnniMultiplyInt16(SB), NOSPLIT, $8-264
 	MOVQ    c_Rows+24(FP), CX
 	IMULQ   c_Cols+32(FP), CX
 	IMULQ   b_Rows+168(FP), CX
@@ -8289,9 +8289,9 @@ done378:
 	VZEROUPPER
 	RET
 
-// func avx512MultiplyHalves(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
+// func avx512MultiplyInt16(c Block, start Block, a Block, b Block, ahead []float32, rowScales []float32, colScales []float32)
 // Requires: AVX, AVX512F, AVX512VNNI, CMOV, MMX+
-TEXT ·avx512MultiplyHalves(SB), NOSPLIT, $8-264
+TEXT ·avx512MultiplyInt16(SB), NOSPLIT, $8-264
 	MOVQ    c_Rows+24(FP), CX
 	IMULQ   c_Cols+32(FP), CX
 	IMULQ   b_Rows+168(FP), CX

@@ -14,7 +14,7 @@ func product16(set *Set, x, w Block) Block {
 	}
 	set.RoundRows(a, x, rowScales)
 	set.RoundColumns(b, w, colScales)
-	set.MultiplyHalves(c, Repeat(ones.Data), a, b, nil, rowScales, colScales)
+	set.MultiplyInt16(c, Repeat(ones.Data), a, b, nil, rowScales, colScales)
 	return c
 }
 

@@ -71,7 +71,8 @@ type Float32 struct {
 	Decay func(w Block, factor float32)
 }
 
-// Fetches is the most words of ahead that a product with the given rows and depth has time to fetch.
+// Fetches is the most words of ahead that a product with the given rows and depth has time to fetch:
+// each tile fetches one cache line in two steps.
 func Fetches(rows, depth int) int { return (rows + TileRows - 1) / TileRows * (depth / 2) * Unit }
 
 // BFloat16 is the kernels that products in bfloat16 need.
@@ -103,9 +104,9 @@ type Int16 struct {
 	// RoundColumns rounds each column of src, which gives the shape, to pairs of neighbouring rows.
 	// An odd last row is paired with zeros.
 	RoundColumns func(dst, src Block, scales []float32)
-	// MultiplyHalves is Multiply where the words of a and b are two int16 along the depth. Each sum
+	// MultiplyInt16 is Multiply where the words of a and b are two int16 along the depth. Each sum
 	// is exact, and is multiplied by its row's and its column's scale before start is added.
-	MultiplyHalves func(c, start, a, b Block, ahead, rowScales, colScales []float32)
+	MultiplyInt16 func(c, start, a, b Block, ahead, rowScales, colScales []float32)
 }
 
 // Int8 is the kernels that scoring in int8 needs. Every instruction set has them.
@@ -145,15 +146,15 @@ type Set struct {
 	Int16    // the same
 	Int8
 	Coding
-	// FastPairs says that, on this processor, the set's products in 16 bits beat any in float32.
-	FastPairs bool
+	// Fast16 says that, on this processor, the set's products in 16 bits beat any in float32.
+	Fast16 bool
 }
 
 // HasBFloat16 reports whether the set can multiply in bfloat16.
 func (s *Set) HasBFloat16() bool { return s.MultiplyPairs != nil }
 
 // HasInt16 reports whether the set can multiply in int16.
-func (s *Set) HasInt16() bool { return s.MultiplyHalves != nil }
+func (s *Set) HasInt16() bool { return s.MultiplyInt16 != nil }
 
 // The names of the sets.
 const (

@@ -21,20 +21,20 @@ func native() []*Set {
 		if cpu.X86.HasAVX512BF16 {
 			pairs := set
 			// Intel's processors issue VDPBF16PS at half the rate of a multiply-add, or less.
-			pairs.Name, pairs.BFloat16, pairs.FastPairs = AVX512BF16, bfloat16AVX512, cpuid.CPU.VendorID != cpuid.Intel
+			pairs.Name, pairs.BFloat16, pairs.Fast16 = AVX512BF16, bfloat16AVX512, cpuid.CPU.VendorID != cpuid.Intel
 			sets = append(sets, &pairs)
 		}
 		if cpu.X86.HasAVX512VNNI {
-			set.Int16, set.FastPairs = int16AVX512, true
+			set.Int16, set.Fast16 = int16AVX512, true
 		}
 		sets = append(sets, &set)
 	}
 	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
 		if cpu.X86.HasAVXVNNI {
-			sets = append(sets, &Set{Name: AVX2VNNI, Float32: float32AVX2, Int16: int16AVX2VNNI, Int8: int8AVX2VNNI, Coding: codingVNNI, FastPairs: true})
+			sets = append(sets, &Set{Name: AVX2VNNI, Float32: float32AVX2, Int16: int16AVX2VNNI, Int8: int8AVX2VNNI, Coding: codingVNNI, Fast16: true})
 		}
 		// Haswell and Zen 2 have one integer multiplier to two for floats. VAES marks Zen 3, Ice Lake and all later ones.
-		sets = append(sets, &Set{Name: AVX2, Float32: float32AVX2, Int16: int16AVX2, Int8: int8AVX2, Coding: codingAVX2, FastPairs: cpuid.CPU.Has(cpuid.VAES)})
+		sets = append(sets, &Set{Name: AVX2, Float32: float32AVX2, Int16: int16AVX2, Int8: int8AVX2, Coding: codingAVX2, Fast16: cpuid.CPU.Has(cpuid.VAES)})
 	}
 	return sets
 }

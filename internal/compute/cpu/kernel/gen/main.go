@@ -45,7 +45,7 @@ var bodies = map[string]func(width){
 	"Normalize": normalize, "NormalizeBack": normalizeBack, "Softmax": softmax, "SoftmaxBack": softmaxBack,
 	"AdamW": adamW, "AdamWSplit": adamWSplit, "Decay": decay,
 	"Narrow": narrow, "NarrowGELU": narrowGELU, "Interleave": interleave, "Split": split, "Join": join,
-	"RoundRows": roundRows, "RoundColumns": roundColumns, "MultiplyHalves": multiplyHalves,
+	"RoundRows": roundRows, "RoundColumns": roundColumns, "MultiplyInt16": multiplyInt16,
 	"Peaks": peaks, "Rotate": rotate, "Quantize": quantize, "MultiplyQuads": multiplyQuads, "Rescale": rescale,
 }
 

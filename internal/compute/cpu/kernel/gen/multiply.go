@@ -17,14 +17,14 @@ type packing int
 const (
 	singles packing = iota // one float32
 	pairs                  // two bfloat16
-	halves                 // two int16
+	shorts                 // two int16
 	quads                  // four bytes
 )
 
-func multiply(w width)       { product{width: w, packing: singles}.emit() }
-func multiplyPairs(w width)  { product{width: w, packing: pairs}.emit() }
-func multiplyHalves(w width) { product{width: w, packing: halves}.emit() }
-func multiplyQuads(w width)  { product{width: w, packing: quads}.emit() }
+func multiply(w width)      { product{width: w, packing: singles}.emit() }
+func multiplyPairs(w width) { product{width: w, packing: pairs}.emit() }
+func multiplyInt16(w width) { product{width: w, packing: shorts}.emit() }
+func multiplyQuads(w width) { product{width: w, packing: quads}.emit() }
 
 // product emits c = start + a·b. It sums a tile of c in registers: each step along the depth
 // multiplies a row of b by one word from each of the tile's rows of a.
@@ -98,7 +98,7 @@ func (p product) tile(row, col reg.Register, vectors int) {
 		}
 	}
 	eachSum("start", func(sum vector, at operand.Mem) {
-		if p.packing == halves {
+		if p.packing == shorts {
 			target.prefetch(at)
 			target.load(p.bits(0), sum)
 		} else {
@@ -117,7 +117,7 @@ func (p product) tile(row, col reg.Register, vectors int) {
 	repeat(k, end, unroll, func() { p.steps(a, b.row, k, vectors, unroll) })
 	repeat(k, field("b", "Rows"), 1, func() { p.steps(a, b.row, k, vectors, 1) })
 
-	if p.packing == halves {
+	if p.packing == shorts {
 		p.unscale(row, col, vectors)
 	}
 	eachSum("c", func(sum vector, at operand.Mem) { store(sum, at) })

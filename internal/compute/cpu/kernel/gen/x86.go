@@ -200,17 +200,17 @@ func (x x86) multiplier(p packing) (words int, multiply func(sum, a, b int)) {
 	case p == pairs:
 		return 2, func(sum, a, b int) { encodeBF16(vdpbf16ps, sum, a, b) }
 	case x.width == avx512:
-		instruction := map[packing]func(...op){halves: asm.VPDPWSSD, quads: asm.VPDPBUSD}[p]
+		instruction := map[packing]func(...op){shorts: asm.VPDPWSSD, quads: asm.VPDPBUSD}[p]
 		return 2, func(sum, a, b int) { instruction(x.physical(b), x.physical(a), x.physical(sum)) }
 	case x.vnni:
-		opcode := map[packing]byte{halves: 0x52, quads: 0x50}[p] // the same two instructions
+		opcode := map[packing]byte{shorts: 0x52, quads: 0x50}[p] // the same two instructions
 		return 2, func(sum, a, b int) { encodeVNNI(opcode, sum, a, b) }
 	}
 	// The tile leaves one register free, so the ones stay in memory.
 	ones := constant("ones", slices.Repeat([]uint32{1<<16 | 1}, x.lanes)...)
 	return 1, func(sum, a, b int) {
 		spare := x.physical(a + 1)
-		if p == halves {
+		if p == shorts {
 			asm.VPMADDWD(x.physical(b), x.physical(a), spare)
 		} else {
 			asm.VPMADDUBSW(x.physical(b), x.physical(a), spare)
