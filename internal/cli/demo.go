@@ -25,7 +25,7 @@ const demoModel = "sentence-transformers/all-MiniLM-L6-v2"
 // The demo's settings were chosen on the sample's validation split alone.
 var (
 	pretrainedSettings = []string{"model=" + demoModel, "lr=1e-4"}
-	offlineSettings    = []string{"epochs=10", "lr=3e-3"}
+	offlineSettings    = []string{"epochs=10", "lr=1e-3"}
 )
 
 func (a *app) demoCommand() *cobra.Command {
