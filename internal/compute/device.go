@@ -100,7 +100,7 @@ type Network interface {
 	Close() error
 }
 
-// Housing is a Network that keeps some weights in row-major order in the caller's own memory space.
+// Housing is a Network that keeps some weights in row-major order, in memory that its caller can reach.
 type Housing interface {
 	// Home is where a parameter's weights lie, or nil. Filling that in and passing it to Write, before
 	// any other call for the parameter, spares a buffer as large as an embedding table.

@@ -49,11 +49,14 @@ func (n *Network) Close() error { return n.net.Close() }
 
 // load gives a new network its weights.
 func (n *Network) load(from Source) error {
-	housing, ok := n.net.(compute.Housing)
-	if !ok {
-		return n.write(compute.Weights, from)
+	buffer := n.model.buffer()
+	homeOrBuffer := func(p compute.Param) []float32 {
+		if housing, ok := n.net.(compute.Housing); ok && housing.Home(p) != nil {
+			return housing.Home(p)
+		}
+		return buffer(p)
 	}
-	return n.model.eachIn(housing.Home, from, func(p compute.Param, values []float32) error { return n.net.Write(p, compute.Weights, values) })
+	return n.model.eachIn(homeOrBuffer, from, func(p compute.Param, values []float32) error { return n.net.Write(p, compute.Weights, values) })
 }
 
 func (n *Network) write(part compute.Part, from Source) error {

@@ -173,29 +173,36 @@ func (m *Classifier) save(w io.Writer, metadata map[string]string, sections ...s
 	if err != nil {
 		return err
 	}
+	buffer := m.buffer()
 	for _, s := range sections {
-		if err := m.each(s.values, func(_ compute.Param, values []float32) error { return file.Write(values) }); err != nil {
+		if err := m.eachIn(buffer, s.values, func(_ compute.Param, values []float32) error { return file.Write(values) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// each passes every parameter's values to visit, through one buffer.
-func (m *Classifier) each(from Source, visit func(compute.Param, []float32) error) error {
-	return m.eachIn(func(compute.Param) []float32 { return nil }, from, visit)
+// room gives memory for a parameter's values, until it is next called.
+type room func(p compute.Param) []float32
+
+// buffer is a room that grows to the largest parameter that it is asked for.
+func (m *Classifier) buffer() room {
+	var values []float32
+	return func(p compute.Param) []float32 {
+		n := m.graph.Params[p].Len()
+		values = slices.Grow(values[:0], n)[:n]
+		return values
+	}
 }
 
-// eachIn is each, but uses a parameter's home in place of the buffer, unless that is nil.
-func (m *Classifier) eachIn(home func(compute.Param) []float32, from Source, visit func(compute.Param, []float32) error) error {
-	var buffer []float32
-	for i, matrix := range m.graph.Params[:len(m.params)] {
-		p := compute.Param(i)
-		values := home(p)
-		if values == nil {
-			buffer = slices.Grow(buffer[:0], matrix.Len())
-			values = buffer[:matrix.Len()]
-		}
+// each passes every parameter's values to visit, through one buffer.
+func (m *Classifier) each(from Source, visit func(compute.Param, []float32) error) error {
+	return m.eachIn(m.buffer(), from, visit)
+}
+
+func (m *Classifier) eachIn(in room, from Source, visit func(compute.Param, []float32) error) error {
+	for p := range compute.Param(len(m.params)) {
+		values := in(p)
 		if err := from(p, values); err != nil {
 			return err
 		}
