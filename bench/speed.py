@@ -25,7 +25,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from rig import CAPS, MODELS, REPO, Rig, header, in_turn, race, read_rows, run, within, write_rows
+from rig import MODELS, REPO, Rig, header, in_turn, race, read_rows, run, within, write_rows
 
 BASE = "RoBERTa-base"
 WARMUP, ROUNDS = 2, 3

@@ -208,6 +208,9 @@ func ChooseTarget(workers []WorkerStatus, want artifacts.Target, gpu artifacts.G
 		if gpu != (artifacts.GPU{}) {
 			lack = gpu.Wish()
 		}
+		if want.Precision != "" {
+			lack += " that computes in " + want.Precision
+		}
 		return want, Mistakef("no live worker has %s for this run; start one with `toxpipe worker`, "+
 			"or give both --device and --precision to queue the run for later", lack)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -89,7 +90,7 @@ func (f *hardwareFlags) wanted() (artifacts.Target, error) {
 	case compute.Precision(f.precision) == compute.Int8:
 		return target, pipeline.Mistake(compute.ErrInt8Training)
 	case !slices.Contains([]compute.Precision{auto, compute.Float32, compute.BFloat16, compute.Int16}, compute.Precision(f.precision)):
-		return target, pipeline.Mistakef("--precision %q is unknown; use auto, float32, bfloat16 or int16", f.precision)
+		return target, pipeline.Mistakef("--precision %q is unknown; use auto, float32, bfloat16 or int16, or to predict, int8", f.precision)
 	case f.threads < 0 || f.threads > maxThreads:
 		return target, pipeline.Mistakef("--threads %d: give a number from 1 to %d", f.threads, maxThreads)
 	case f.slots < 1 || f.slots > maxSlots:
@@ -156,13 +157,15 @@ func slotOn(hardware model.Hardware, only compute.Precision, threads int) (worke
 	if hardware.Kind != "cpu" {
 		slot.Name, slot.GPU = fmt.Sprintf("%s:%d %s", hardware.Kind, hardware.Ordinal, hardware.Name), cardOf(hardware)
 	}
+	var has []string
 	for _, precision := range hardware.Precisions {
+		has = append(has, string(precision))
 		if only == "" || only == precision {
 			slot.Targets = append(slot.Targets, artifacts.Target{Device: hardware.Kind, Precision: string(precision)})
 		}
 	}
 	if len(slot.Targets) == 0 {
-		return slot, pipeline.Mistakef("this %s cannot compute in %s; use --precision %s", hardware.Name, only, hardware.Precisions[0])
+		return slot, pipeline.Mistakef("this %s cannot compute in %s, only in %s", hardware.Name, only, strings.Join(has, " or "))
 	}
 	return slot, nil
 }

@@ -94,7 +94,8 @@ func slotsToRerun(ctx context.Context, run storedRun, hardware hardwareFlags) ([
 			return nil, fmt.Errorf("the manifest of %s: %w", task.Name(), err)
 		}
 		if m.Profile != "" && !slices.Contains(here, m.Profile) {
-			return nil, pipeline.Mistakef("%s was computed on %s and this machine has %s, which rounds differently; rerun it on the first",
+			return nil, pipeline.Mistakef("%s was computed on %s and this machine has %s, which rounds differently; "+
+				"rerun it on hardware of that kind, or give TOXPIPE_CPU that instruction set if this processor has it",
 				task.Name(), m.Profile, here[0])
 		}
 	}

@@ -3,6 +3,7 @@ package model
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 
@@ -45,7 +46,12 @@ func FindHardware(kind string) ([]Hardware, error) {
 	case kind == "cuda":
 		return nil, errors.New("no NVIDIA GPU is visible; check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu")
 	}
-	return []Hardware{{Kind: "cpu", Name: runtime.GOARCH + " CPU", Precisions: cpu.Precisions()}}, nil
+	name := runtime.GOARCH + " CPU"
+	if highest := os.Getenv(cpu.CapVariable); highest != "" {
+		name += fmt.Sprintf(" under %s=%s", cpu.CapVariable, highest)
+	}
+	precisions, err := cpu.Precisions()
+	return []Hardware{{Kind: "cpu", Name: name, Precisions: precisions}}, err
 }
 
 // Open opens a device. An empty precision is the fastest; threads counts on a CPU only, where 0 is all cores.

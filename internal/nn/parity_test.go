@@ -66,7 +66,7 @@ func openCheckpoint(t *testing.T, dir string) (Config, *checkpoint.Checkpoint) {
 
 // cpuDevices are this machine's best kernels at each precision that it has.
 func cpuDevices(t *testing.T) (devices []compute.Device) {
-	for _, precision := range cpu.Precisions() {
+	for _, precision := range must(cpu.Precisions()) {
 		device := must(cpu.Open(cpu.Options{Precision: precision}))
 		t.Cleanup(func() { device.Close() })
 		devices = append(devices, device)

@@ -21,8 +21,8 @@ import (
 	"github.com/toxpipe/toxpipe/internal/compute/cpu/kernel"
 )
 
-// capVariable names the environment variable that stands in for Options.Instructions.
-const capVariable = "TOXPIPE_CPU"
+// CapVariable names the environment variable that stands in for Options.Instructions.
+const CapVariable = "TOXPIPE_CPU"
 
 // Options choose how the processor is used. The zero value is the fastest.
 type Options struct {
@@ -37,17 +37,14 @@ type Options struct {
 }
 
 // Precisions lists those that this processor trains in, fastest first.
-func Precisions() (precisions []compute.Precision) {
+func Precisions() (precisions []compute.Precision, _ error) {
 	modes, err := allowedModes("")
-	if err != nil {
-		return []compute.Precision{compute.Float32} // Open reports the error
-	}
 	for _, m := range modes {
 		if !slices.Contains(precisions, m.precision) {
 			precisions = append(precisions, m.precision)
 		}
 	}
-	return precisions
+	return precisions, err
 }
 
 // Open returns the processor as a device. The first time that a process uses a set of kernels, Open
@@ -90,10 +87,10 @@ type mode struct {
 
 // allowedModes lists the ways to train with the given instruction set or a lower one, fastest first.
 func allowedModes(highest string) ([]mode, error) {
-	highest = cmp.Or(highest, os.Getenv(capVariable), kernel.Names[0])
-	rank := slices.Index(kernel.Names, highest)
+	highest = cmp.Or(highest, os.Getenv(CapVariable), kernel.Names[0])
+	rank := slices.Index(kernel.Names, strings.ToLower(highest))
 	if rank < 0 {
-		return nil, fmt.Errorf("%q is not an instruction set; %s takes %s", highest, capVariable, strings.Join(kernel.Names, ", "))
+		return nil, fmt.Errorf("%q is not an instruction set; %s takes %s", highest, CapVariable, strings.Join(kernel.Names, ", "))
 	}
 	var fast, slow []mode
 	for _, set := range kernel.Available() {
@@ -143,7 +140,7 @@ func verify(m mode) error {
 	verdict, _ := verdicts.LoadOrStore(m.Name+"/"+string(m.precision), sync.OnceValue(func() error { return matches(d, check.Quick) }))
 	if err := verdict.(func() error)(); err != nil {
 		return fmt.Errorf("the %s kernels give wrong results on this processor; set %s to a lower instruction set (%s), and report this: %w",
-			m.Name, capVariable, strings.Join(kernel.Names, ", "), err)
+			m.Name, CapVariable, strings.Join(kernel.Names, ", "), err)
 	}
 	return nil
 }

@@ -78,9 +78,11 @@ func TestVNNIGivesTheBytesOfAVX2(t *testing.T) {
 }
 
 func TestOptions(t *testing.T) {
-	t.Setenv(capVariable, kernel.Go)
-	if got := open(t, "", 1).Profile(); got.Precision != compute.Float32 || !strings.HasPrefix(got.Numerics, "go-") || !slices.Equal(Precisions(), []compute.Precision{compute.Float32}) {
-		t.Errorf("with %s=go the profile is %s and the precisions %s", capVariable, got, Precisions())
+	t.Setenv(CapVariable, "Go")
+	precisions, err := Precisions()
+	must(t, err)
+	if got := open(t, "", 1).Profile(); got.Precision != compute.Float32 || !strings.HasPrefix(got.Numerics, "go-") || !slices.Equal(precisions, []compute.Precision{compute.Float32}) {
+		t.Errorf("with %s=go the profile is %s and the precisions %s", CapVariable, got, precisions)
 	}
 	for want, o := range map[string]Options{
 		"use the precision float32":                      {Precision: compute.BFloat16},

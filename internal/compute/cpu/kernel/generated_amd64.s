@@ -927,41 +927,17 @@ TEXT ·avx2Normalize(SB), NOSPLIT, $0-272
 
 loop43:
 	VBROADCASTSS x00000000<>+0(SB), Y2
-	VBROADCASTSS x00000000<>+0(SB), Y3
-	VBROADCASTSS x00000000<>+0(SB), Y4
-	VBROADCASTSS x00000000<>+0(SB), Y5
 	MOVQ         $0x00000000, R8
-	MOVQ         dst_Cols+32(FP), R9
-	SUBQ         $0x18, R9
-	CMPQ         R8, R9
+	CMPQ         R8, dst_Cols+32(FP)
 	JGE          done46
 
 loop45:
 	VADDPS (CX)(R8*4), Y2, Y2
 	ADDQ   $0x00000008, R8
-	VADDPS (CX)(R8*4), Y3, Y3
-	ADDQ   $0x00000008, R8
-	VADDPS (CX)(R8*4), Y4, Y4
-	ADDQ   $0x00000008, R8
-	VADDPS (CX)(R8*4), Y5, Y5
-	ADDQ   $0x00000008, R8
-	CMPQ   R8, R9
+	CMPQ   R8, dst_Cols+32(FP)
 	JL     loop45
 
 done46:
-	CMPQ R8, dst_Cols+32(FP)
-	JGE  done48
-
-loop47:
-	VADDPS (CX)(R8*4), Y2, Y2
-	ADDQ   $0x00000008, R8
-	CMPQ   R8, dst_Cols+32(FP)
-	JL     loop47
-
-done48:
-	VADDPS       Y3, Y2, Y2
-	VADDPS       Y5, Y4, Y3
-	VADDPS       Y3, Y2, Y2
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VPERMILPS    $0x4e, Y2, Y3
@@ -970,51 +946,19 @@ done48:
 	VADDPS       Y3, Y2, Y2
 	VMULPS       Y0, Y2, Y2
 	VBROADCASTSS x00000000<>+0(SB), Y3
-	VBROADCASTSS x00000000<>+0(SB), Y4
-	VBROADCASTSS x00000000<>+0(SB), Y5
-	VBROADCASTSS x00000000<>+0(SB), Y6
 	MOVQ         $0x00000000, R8
-	MOVQ         dst_Cols+32(FP), R9
-	SUBQ         $0x18, R9
-	CMPQ         R8, R9
-	JGE          done50
+	CMPQ         R8, dst_Cols+32(FP)
+	JGE          done48
 
-loop49:
-	VMOVUPS      (CX)(R8*4), Y7
-	VFNMADD231PS (SI)(R8*4), Y2, Y7
-	VFMADD231PS  Y7, Y7, Y3
-	ADDQ         $0x00000008, R8
-	VMOVUPS      (CX)(R8*4), Y7
-	VFNMADD231PS (SI)(R8*4), Y2, Y7
-	VFMADD231PS  Y7, Y7, Y4
-	ADDQ         $0x00000008, R8
-	VMOVUPS      (CX)(R8*4), Y7
-	VFNMADD231PS (SI)(R8*4), Y2, Y7
-	VFMADD231PS  Y7, Y7, Y5
-	ADDQ         $0x00000008, R8
-	VMOVUPS      (CX)(R8*4), Y7
-	VFNMADD231PS (SI)(R8*4), Y2, Y7
-	VFMADD231PS  Y7, Y7, Y6
-	ADDQ         $0x00000008, R8
-	CMPQ         R8, R9
-	JL           loop49
-
-done50:
-	CMPQ R8, dst_Cols+32(FP)
-	JGE  done52
-
-loop51:
-	VMOVUPS      (CX)(R8*4), Y7
-	VFNMADD231PS (SI)(R8*4), Y2, Y7
-	VFMADD231PS  Y7, Y7, Y3
+loop47:
+	VMOVUPS      (CX)(R8*4), Y4
+	VFNMADD231PS (SI)(R8*4), Y2, Y4
+	VFMADD231PS  Y4, Y4, Y3
 	ADDQ         $0x00000008, R8
 	CMPQ         R8, dst_Cols+32(FP)
-	JL           loop51
+	JL           loop47
 
-done52:
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y6, Y5, Y4
-	VADDPS       Y4, Y3, Y3
+done48:
 	VPERM2F128   $0x01, Y3, Y3, Y4
 	VADDPS       Y4, Y3, Y3
 	VPERMILPS    $0x4e, Y3, Y4
@@ -1030,9 +974,9 @@ done52:
 	VMOVSS       X3, (R8)(DI*4)
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, dst_Cols+32(FP)
-	JGE          done54
+	JGE          done50
 
-loop53:
+loop49:
 	VMOVUPS      (CX)(R8*4), Y4
 	VFNMADD231PS (SI)(R8*4), Y2, Y4
 	VMULPS       Y3, Y4, Y4
@@ -1042,9 +986,9 @@ loop53:
 	VMOVUPS      Y5, (AX)(R8*4)
 	ADDQ         $0x00000008, R8
 	CMPQ         R8, dst_Cols+32(FP)
-	JL           loop53
+	JL           loop49
 
-done54:
+done50:
 	MOVQ dst_Stride+40(FP), R8
 	LEAQ (AX)(R8*4), AX
 	MOVQ z_Stride+88(FP), R8
@@ -1069,96 +1013,32 @@ TEXT ·avx2NormalizeBack(SB), NOSPLIT, $0-316
 	VBROADCASTSS share+312(FP), Y0
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, grad_Rows+24(FP)
-	JGE          done56
+	JGE          done52
 
-loop55:
+loop51:
 	VBROADCASTSS x00000000<>+0(SB), Y1
 	VBROADCASTSS x00000000<>+0(SB), Y2
-	VBROADCASTSS x00000000<>+0(SB), Y3
-	VBROADCASTSS x00000000<>+0(SB), Y4
-	VBROADCASTSS x00000000<>+0(SB), Y5
 	MOVQ         $0x00000000, R9
-	MOVQ         grad_Cols+32(FP), R10
-	SUBQ         $0x18, R10
-	CMPQ         R9, R10
-	JGE          done58
+	CMPQ         R9, grad_Cols+32(FP)
+	JGE          done54
 
-loop57:
-	VMOVUPS     (AX)(R9*4), Y6
-	VMOVUPS     (CX)(R9*4), Y7
-	VMOVUPS     (SI)(R9*4), Y8
-	VFMADD231PS Y7, Y6, Y8
-	VMOVUPS     Y8, (SI)(R9*4)
-	VADDPS      (DI)(R9*4), Y6, Y8
-	VMOVUPS     Y8, (DI)(R9*4)
-	VMULPS      (DX)(R9*4), Y6, Y6
-	VMOVUPS     Y6, (AX)(R9*4)
-	VADDPS      Y6, Y2, Y2
-	VFMADD231PS Y7, Y6, Y1
-	ADDQ        $0x00000008, R9
-	VMOVUPS     (AX)(R9*4), Y6
-	VMOVUPS     (CX)(R9*4), Y7
-	VMOVUPS     (SI)(R9*4), Y8
-	VFMADD231PS Y7, Y6, Y8
-	VMOVUPS     Y8, (SI)(R9*4)
-	VADDPS      (DI)(R9*4), Y6, Y8
-	VMOVUPS     Y8, (DI)(R9*4)
-	VMULPS      (DX)(R9*4), Y6, Y6
-	VMOVUPS     Y6, (AX)(R9*4)
-	VADDPS      Y6, Y3, Y3
-	VFMADD231PS Y7, Y6, Y1
-	ADDQ        $0x00000008, R9
-	VMOVUPS     (AX)(R9*4), Y6
-	VMOVUPS     (CX)(R9*4), Y7
-	VMOVUPS     (SI)(R9*4), Y8
-	VFMADD231PS Y7, Y6, Y8
-	VMOVUPS     Y8, (SI)(R9*4)
-	VADDPS      (DI)(R9*4), Y6, Y8
-	VMOVUPS     Y8, (DI)(R9*4)
-	VMULPS      (DX)(R9*4), Y6, Y6
-	VMOVUPS     Y6, (AX)(R9*4)
-	VADDPS      Y6, Y4, Y4
-	VFMADD231PS Y7, Y6, Y1
-	ADDQ        $0x00000008, R9
-	VMOVUPS     (AX)(R9*4), Y6
-	VMOVUPS     (CX)(R9*4), Y7
-	VMOVUPS     (SI)(R9*4), Y8
-	VFMADD231PS Y7, Y6, Y8
-	VMOVUPS     Y8, (SI)(R9*4)
-	VADDPS      (DI)(R9*4), Y6, Y8
-	VMOVUPS     Y8, (DI)(R9*4)
-	VMULPS      (DX)(R9*4), Y6, Y6
-	VMOVUPS     Y6, (AX)(R9*4)
-	VADDPS      Y6, Y5, Y5
-	VFMADD231PS Y7, Y6, Y1
-	ADDQ        $0x00000008, R9
-	CMPQ        R9, R10
-	JL          loop57
-
-done58:
-	CMPQ R9, grad_Cols+32(FP)
-	JGE  done60
-
-loop59:
-	VMOVUPS     (AX)(R9*4), Y6
-	VMOVUPS     (CX)(R9*4), Y7
-	VMOVUPS     (SI)(R9*4), Y8
-	VFMADD231PS Y7, Y6, Y8
-	VMOVUPS     Y8, (SI)(R9*4)
-	VADDPS      (DI)(R9*4), Y6, Y8
-	VMOVUPS     Y8, (DI)(R9*4)
-	VMULPS      (DX)(R9*4), Y6, Y6
-	VMOVUPS     Y6, (AX)(R9*4)
-	VADDPS      Y6, Y2, Y2
-	VFMADD231PS Y7, Y6, Y1
+loop53:
+	VMOVUPS     (AX)(R9*4), Y3
+	VMOVUPS     (CX)(R9*4), Y4
+	VMOVUPS     (SI)(R9*4), Y5
+	VFMADD231PS Y4, Y3, Y5
+	VMOVUPS     Y5, (SI)(R9*4)
+	VADDPS      (DI)(R9*4), Y3, Y5
+	VMOVUPS     Y5, (DI)(R9*4)
+	VMULPS      (DX)(R9*4), Y3, Y3
+	VMOVUPS     Y3, (AX)(R9*4)
+	VADDPS      Y3, Y2, Y2
+	VFMADD231PS Y4, Y3, Y1
 	ADDQ        $0x00000008, R9
 	CMPQ        R9, grad_Cols+32(FP)
-	JL          loop59
+	JL          loop53
 
-done60:
-	VADDPS       Y3, Y2, Y2
-	VADDPS       Y5, Y4, Y3
-	VADDPS       Y3, Y2, Y2
+done54:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VPERMILPS    $0x4e, Y2, Y3
@@ -1177,9 +1057,9 @@ done60:
 	VBROADCASTSS (R9)(R8*4), Y3
 	MOVQ         $0x00000000, R9
 	CMPQ         R9, grad_Cols+32(FP)
-	JGE          done62
+	JGE          done56
 
-loop61:
+loop55:
 	VMOVUPS      (AX)(R9*4), Y4
 	VFNMADD231PS (BX)(R9*4), Y2, Y4
 	VFNMADD231PS (CX)(R9*4), Y1, Y4
@@ -1187,18 +1067,18 @@ loop61:
 	VMOVUPS      Y4, (AX)(R9*4)
 	ADDQ         $0x00000008, R9
 	CMPQ         R9, grad_Cols+32(FP)
-	JL           loop61
+	JL           loop55
 
-done62:
+done56:
 	MOVQ grad_Stride+40(FP), R9
 	LEAQ (AX)(R9*4), AX
 	MOVQ z_Stride+88(FP), R9
 	LEAQ (CX)(R9*4), CX
 	ADDQ $0x00000001, R8
 	CMPQ R8, grad_Rows+24(FP)
-	JL   loop55
+	JL   loop51
 
-done56:
+done52:
 	VZEROUPPER
 	RET
 
@@ -1211,21 +1091,21 @@ TEXT ·avx2Softmax(SB), NOSPLIT, $0-52
 	VMULPS       Y1, Y0, Y0
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, p_Rows+24(FP)
-	JGE          done64
+	JGE          done58
 
-loop63:
+loop57:
 	VBROADCASTSS xff800000<>+0(SB), Y1
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, p_Cols+32(FP)
-	JGE          done66
+	JGE          done60
 
-loop65:
+loop59:
 	VMAXPS (AX)(DX*4), Y1, Y1
 	ADDQ   $0x00000008, DX
 	CMPQ   DX, p_Cols+32(FP)
-	JL     loop65
+	JL     loop59
 
-done66:
+done60:
 	VPERM2F128   $0x01, Y1, Y1, Y2
 	VMAXPS       Y2, Y1, Y1
 	VPERMILPS    $0x4e, Y1, Y2
@@ -1234,168 +1114,44 @@ done66:
 	VMAXPS       Y2, Y1, Y1
 	VBROADCASTSS x3f800000<>+0(SB), Y2
 	VBROADCASTSS x00000000<>+0(SB), Y3
-	VBROADCASTSS x00000000<>+0(SB), Y4
-	VBROADCASTSS x00000000<>+0(SB), Y5
-	VBROADCASTSS x00000000<>+0(SB), Y6
 	MOVQ         $0x00000000, DX
-	MOVQ         p_Cols+32(FP), BX
-	SUBQ         $0x18, BX
-	CMPQ         DX, BX
-	JGE          done68
+	CMPQ         DX, p_Cols+32(FP)
+	JGE          done62
 
-loop67:
-	VMOVUPS      (AX)(DX*4), Y7
-	VSUBPS       Y1, Y7, Y7
-	VMULPS       Y0, Y7, Y7
-	VBROADCASTSS xc2900000<>+0(SB), Y8
-	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS x4b400000<>+0(SB), Y8
-	VADDPS       Y8, Y7, Y9
-	VSUBPS       Y8, Y9, Y8
-	VSUBPS       Y8, Y7, Y7
-	VBROADCASTSS x39218489<>+0(SB), Y8
-	VBROADCASTSS x3aaec3ff<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3c1d955b<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3d635847<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3e75fdf0<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3f317218<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3f800000<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VPSLLD       $0x17, Y9, Y7
-	VPADDD       Y7, Y8, Y7
-	VMOVUPS      Y7, (AX)(DX*4)
-	VADDPS       Y7, Y3, Y3
-	ADDQ         $0x00000008, DX
-	VMOVUPS      (AX)(DX*4), Y7
-	VSUBPS       Y1, Y7, Y7
-	VMULPS       Y0, Y7, Y7
-	VBROADCASTSS xc2900000<>+0(SB), Y8
-	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS x4b400000<>+0(SB), Y8
-	VADDPS       Y8, Y7, Y9
-	VSUBPS       Y8, Y9, Y8
-	VSUBPS       Y8, Y7, Y7
-	VBROADCASTSS x39218489<>+0(SB), Y8
-	VBROADCASTSS x3aaec3ff<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3c1d955b<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3d635847<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3e75fdf0<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3f317218<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3f800000<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VPSLLD       $0x17, Y9, Y7
-	VPADDD       Y7, Y8, Y7
-	VMOVUPS      Y7, (AX)(DX*4)
-	VADDPS       Y7, Y4, Y4
-	ADDQ         $0x00000008, DX
-	VMOVUPS      (AX)(DX*4), Y7
-	VSUBPS       Y1, Y7, Y7
-	VMULPS       Y0, Y7, Y7
-	VBROADCASTSS xc2900000<>+0(SB), Y8
-	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS x4b400000<>+0(SB), Y8
-	VADDPS       Y8, Y7, Y9
-	VSUBPS       Y8, Y9, Y8
-	VSUBPS       Y8, Y7, Y7
-	VBROADCASTSS x39218489<>+0(SB), Y8
-	VBROADCASTSS x3aaec3ff<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3c1d955b<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3d635847<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3e75fdf0<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3f317218<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3f800000<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VPSLLD       $0x17, Y9, Y7
-	VPADDD       Y7, Y8, Y7
-	VMOVUPS      Y7, (AX)(DX*4)
-	VADDPS       Y7, Y5, Y5
-	ADDQ         $0x00000008, DX
-	VMOVUPS      (AX)(DX*4), Y7
-	VSUBPS       Y1, Y7, Y7
-	VMULPS       Y0, Y7, Y7
-	VBROADCASTSS xc2900000<>+0(SB), Y8
-	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS x4b400000<>+0(SB), Y8
-	VADDPS       Y8, Y7, Y9
-	VSUBPS       Y8, Y9, Y8
-	VSUBPS       Y8, Y7, Y7
-	VBROADCASTSS x39218489<>+0(SB), Y8
-	VBROADCASTSS x3aaec3ff<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3c1d955b<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3d635847<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3e75fdf0<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3f317218<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3f800000<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VPSLLD       $0x17, Y9, Y7
-	VPADDD       Y7, Y8, Y7
-	VMOVUPS      Y7, (AX)(DX*4)
-	VADDPS       Y7, Y6, Y6
-	ADDQ         $0x00000008, DX
-	CMPQ         DX, BX
-	JL           loop67
-
-done68:
-	CMPQ DX, p_Cols+32(FP)
-	JGE  done70
-
-loop69:
-	VMOVUPS      (AX)(DX*4), Y7
-	VSUBPS       Y1, Y7, Y7
-	VMULPS       Y0, Y7, Y7
-	VBROADCASTSS xc2900000<>+0(SB), Y8
-	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS x4b400000<>+0(SB), Y8
-	VADDPS       Y8, Y7, Y9
-	VSUBPS       Y8, Y9, Y8
-	VSUBPS       Y8, Y7, Y7
-	VBROADCASTSS x39218489<>+0(SB), Y8
-	VBROADCASTSS x3aaec3ff<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3c1d955b<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3d635847<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3e75fdf0<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3f317218<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VBROADCASTSS x3f800000<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y8
-	VPSLLD       $0x17, Y9, Y7
-	VPADDD       Y7, Y8, Y7
-	VMOVUPS      Y7, (AX)(DX*4)
-	VADDPS       Y7, Y3, Y3
+loop61:
+	VMOVUPS      (AX)(DX*4), Y4
+	VSUBPS       Y1, Y4, Y4
+	VMULPS       Y0, Y4, Y4
+	VBROADCASTSS xc2900000<>+0(SB), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS x4b400000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y6, Y5
+	VSUBPS       Y5, Y4, Y4
+	VBROADCASTSS x39218489<>+0(SB), Y5
+	VBROADCASTSS x3aaec3ff<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3c1d955b<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3d635847<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3e75fdf0<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f317218<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VPSLLD       $0x17, Y6, Y4
+	VPADDD       Y4, Y5, Y4
+	VMOVUPS      Y4, (AX)(DX*4)
+	VADDPS       Y4, Y3, Y3
 	ADDQ         $0x00000008, DX
 	CMPQ         DX, p_Cols+32(FP)
-	JL           loop69
+	JL           loop61
 
-done70:
-	VADDPS     Y4, Y3, Y1
-	VADDPS     Y6, Y5, Y3
-	VADDPS     Y3, Y1, Y1
-	VPERM2F128 $0x01, Y1, Y1, Y3
-	VADDPS     Y3, Y1, Y1
+done62:
+	VPERM2F128 $0x01, Y3, Y3, Y1
+	VADDPS     Y1, Y3, Y1
 	VPERMILPS  $0x4e, Y1, Y3
 	VADDPS     Y3, Y1, Y1
 	VPERMILPS  $0xb1, Y1, Y3
@@ -1403,23 +1159,23 @@ done70:
 	VDIVPS     Y1, Y2, Y1
 	MOVQ       $0x00000000, DX
 	CMPQ       DX, p_Cols+32(FP)
-	JGE        done72
+	JGE        done64
 
-loop71:
+loop63:
 	VMULPS  (AX)(DX*4), Y1, Y2
 	VMOVUPS Y2, (AX)(DX*4)
 	ADDQ    $0x00000008, DX
 	CMPQ    DX, p_Cols+32(FP)
-	JL      loop71
+	JL      loop63
 
-done72:
+done64:
 	MOVQ p_Stride+40(FP), DX
 	LEAQ (AX)(DX*4), AX
 	ADDQ $0x00000001, CX
 	CMPQ CX, p_Rows+24(FP)
-	JL   loop63
+	JL   loop57
 
-done64:
+done58:
 	VZEROUPPER
 	RET
 
@@ -1438,50 +1194,22 @@ TEXT ·avx2SoftmaxBack(SB), NOSPLIT, $0-148
 	VBROADCASTSS scale+144(FP), Y0
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, grad_Rows+24(FP)
-	JGE          done74
+	JGE          done66
 
-loop73:
+loop65:
 	VBROADCASTSS x00000000<>+0(SB), Y1
-	VBROADCASTSS x00000000<>+0(SB), Y2
-	VBROADCASTSS x00000000<>+0(SB), Y3
-	VBROADCASTSS x00000000<>+0(SB), Y4
 	MOVQ         $0x00000000, SI
-	MOVQ         grad_Cols+32(FP), DI
-	SUBQ         $0x18, DI
-	CMPQ         SI, DI
-	JGE          done76
+	CMPQ         SI, grad_Cols+32(FP)
+	JGE          done68
 
-loop75:
-	VMOVUPS     (AX)(SI*4), Y5
-	VFMADD231PS (DX)(SI*4), Y5, Y1
-	ADDQ        $0x00000008, SI
-	VMOVUPS     (AX)(SI*4), Y5
-	VFMADD231PS (DX)(SI*4), Y5, Y2
-	ADDQ        $0x00000008, SI
-	VMOVUPS     (AX)(SI*4), Y5
-	VFMADD231PS (DX)(SI*4), Y5, Y3
-	ADDQ        $0x00000008, SI
-	VMOVUPS     (AX)(SI*4), Y5
-	VFMADD231PS (DX)(SI*4), Y5, Y4
-	ADDQ        $0x00000008, SI
-	CMPQ        SI, DI
-	JL          loop75
-
-done76:
-	CMPQ SI, grad_Cols+32(FP)
-	JGE  done78
-
-loop77:
-	VMOVUPS     (AX)(SI*4), Y5
-	VFMADD231PS (DX)(SI*4), Y5, Y1
+loop67:
+	VMOVUPS     (AX)(SI*4), Y2
+	VFMADD231PS (DX)(SI*4), Y2, Y1
 	ADDQ        $0x00000008, SI
 	CMPQ        SI, grad_Cols+32(FP)
-	JL          loop77
+	JL          loop67
 
-done78:
-	VADDPS     Y2, Y1, Y1
-	VADDPS     Y4, Y3, Y2
-	VADDPS     Y2, Y1, Y1
+done68:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VADDPS     Y2, Y1, Y1
 	VPERMILPS  $0x4e, Y1, Y2
@@ -1490,9 +1218,9 @@ done78:
 	VADDPS     Y2, Y1, Y1
 	MOVQ       $0x00000000, SI
 	CMPQ       SI, grad_Cols+32(FP)
-	JGE        done80
+	JGE        done70
 
-loop79:
+loop69:
 	VMOVUPS      (AX)(SI*4), Y2
 	VMULPS       (DX)(SI*4), Y2, Y2
 	VFNMADD231PS (CX)(SI*4), Y1, Y2
@@ -1500,9 +1228,9 @@ loop79:
 	VMOVUPS      Y2, (AX)(SI*4)
 	ADDQ         $0x00000008, SI
 	CMPQ         SI, grad_Cols+32(FP)
-	JL           loop79
+	JL           loop69
 
-done80:
+done70:
 	MOVQ grad_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ p_Stride+88(FP), SI
@@ -1511,9 +1239,9 @@ done80:
 	LEAQ (DX)(SI*4), DX
 	ADDQ $0x00000001, BX
 	CMPQ BX, grad_Rows+24(FP)
-	JL   loop73
+	JL   loop65
 
-done74:
+done66:
 	VZEROUPPER
 	RET
 
@@ -1539,14 +1267,14 @@ TEXT ·avx2AdamW(SB), NOSPLIT, $8-224
 	MOVQ         g_Data_base+144(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         SI, w_Rows+24(FP)
-	JGE          done82
+	JGE          done72
 
-loop81:
+loop71:
 	MOVQ $0x00000000, DI
 	CMPQ DI, w_Cols+32(FP)
-	JGE  done84
+	JGE  done74
 
-loop83:
+loop73:
 	VMOVUPS      (BX)(DI*4), Y8
 	VMULPS       (CX)(DI*4), Y1, Y9
 	VMULPS       (DX)(DI*4), Y3, Y10
@@ -1563,9 +1291,9 @@ loop83:
 	VMOVUPS      Y10, (AX)(DI*4)
 	ADDQ         $0x00000008, DI
 	CMPQ         DI, w_Cols+32(FP)
-	JL           loop83
+	JL           loop73
 
-done84:
+done74:
 	MOVQ w_Stride+40(FP), DI
 	LEAQ (AX)(DI*4), AX
 	MOVQ m_Stride+88(FP), DI
@@ -1576,9 +1304,9 @@ done84:
 	LEAQ (BX)(DI*4), BX
 	ADDQ $0x00000001, SI
 	CMPQ SI, w_Rows+24(FP)
-	JL   loop81
+	JL   loop71
 
-done82:
+done72:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -1595,28 +1323,28 @@ TEXT ·avx2Decay(SB), NOSPLIT, $8-52
 	MOVQ         w_Data_base+0(FP), AX
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, w_Rows+24(FP)
-	JGE          done86
+	JGE          done76
 
-loop85:
+loop75:
 	MOVQ $0x00000000, DX
 	CMPQ DX, w_Cols+32(FP)
-	JGE  done88
+	JGE  done78
 
-loop87:
+loop77:
 	VMULPS  (AX)(DX*4), Y0, Y1
 	VMOVUPS Y1, (AX)(DX*4)
 	ADDQ    $0x00000008, DX
 	CMPQ    DX, w_Cols+32(FP)
-	JL      loop87
+	JL      loop77
 
-done88:
+done78:
 	MOVQ w_Stride+40(FP), DX
 	LEAQ (AX)(DX*4), AX
 	ADDQ $0x00000001, CX
 	CMPQ CX, w_Rows+24(FP)
-	JL   loop85
+	JL   loop75
 
-done86:
+done76:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -1640,17 +1368,17 @@ TEXT ·avx512Multiply(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000040
-	JL      narrower90
+	JL      narrower80
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done92
+	JGE     done82
 
-loop91:
+loop81:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done94
+	JGE  done84
 
-loop93:
+loop83:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -1777,9 +1505,9 @@ loop93:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done96
+	JGE     done86
 
-loop95:
+loop85:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -1923,13 +1651,13 @@ loop95:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop95
+	JL           loop85
 
-done96:
+done86:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done98
+	JGE  done88
 
-loop97:
+loop87:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -1967,9 +1695,9 @@ loop97:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop97
+	JL           loop87
 
-done98:
+done88:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -2044,29 +1772,29 @@ done98:
 	VMOVUPS Z23, 192(SI)(DX*4)
 	ADDQ    $0x00000040, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop93
+	JL      loop83
 
-done94:
+done84:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop91
+	JL   loop81
 
-done92:
-	JMP done89
+done82:
+	JMP done79
 
-narrower90:
+narrower80:
 	CMPQ c_Cols+32(FP), $0x00000030
-	JL   narrower99
+	JL   narrower89
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done101
+	JGE  done91
 
-loop100:
+loop90:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done103
+	JGE  done93
 
-loop102:
+loop92:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -2187,9 +1915,9 @@ loop102:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done105
+	JGE     done95
 
-loop104:
+loop94:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -2305,13 +2033,13 @@ loop104:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop104
+	JL           loop94
 
-done105:
+done95:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done107
+	JGE  done97
 
-loop106:
+loop96:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -2342,9 +2070,9 @@ loop106:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop106
+	JL           loop96
 
-done107:
+done97:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -2413,29 +2141,29 @@ done107:
 	VMOVUPS Z17, 128(SI)(DX*4)
 	ADDQ    $0x00000030, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop102
+	JL      loop92
 
-done103:
+done93:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop100
+	JL   loop90
 
-done101:
-	JMP done89
+done91:
+	JMP done79
 
-narrower99:
+narrower89:
 	CMPQ c_Cols+32(FP), $0x00000020
-	JL   narrower108
+	JL   narrower98
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done110
+	JGE  done100
 
-loop109:
+loop99:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done112
+	JGE  done102
 
-loop111:
+loop101:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -2550,9 +2278,9 @@ loop111:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done114
+	JGE     done104
 
-loop113:
+loop103:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -2640,13 +2368,13 @@ loop113:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop113
+	JL           loop103
 
-done114:
+done104:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done116
+	JGE  done106
 
-loop115:
+loop105:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -2670,9 +2398,9 @@ loop115:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop115
+	JL           loop105
 
-done116:
+done106:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -2735,29 +2463,29 @@ done116:
 	VMOVUPS Z11, 64(SI)(DX*4)
 	ADDQ    $0x00000020, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop111
+	JL      loop101
 
-done112:
+done102:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop109
+	JL   loop99
 
-done110:
-	JMP done89
+done100:
+	JMP done79
 
-narrower108:
+narrower98:
 	CMPQ c_Cols+32(FP), $0x00000010
-	JL   narrower117
+	JL   narrower107
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done119
+	JGE  done109
 
-loop118:
+loop108:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done121
+	JGE  done111
 
-loop120:
+loop110:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -2866,9 +2594,9 @@ loop120:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done123
+	JGE     done113
 
-loop122:
+loop112:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VFMADD231PS  Z6, Z7, Z0
@@ -2928,13 +2656,13 @@ loop122:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop122
+	JL           loop112
 
-done123:
+done113:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done125
+	JGE  done115
 
-loop124:
+loop114:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VFMADD231PS  Z6, Z7, Z0
@@ -2951,9 +2679,9 @@ loop124:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop124
+	JL           loop114
 
-done125:
+done115:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -3010,18 +2738,18 @@ done125:
 	VMOVUPS Z5, (SI)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop120
+	JL      loop110
 
-done121:
+done111:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop118
+	JL   loop108
 
-done119:
-	JMP done89
+done109:
+	JMP done79
 
-narrower117:
-done89:
+narrower107:
+done79:
 	VZEROUPPER
 	RET
 
@@ -3037,16 +2765,16 @@ TEXT ·avx512Transpose(SB), NOSPLIT, $0-96
 	MOVQ src_Data_base+48(FP), SI
 	MOVQ $0x00000000, DI
 	CMPQ DI, src_Rows+72(FP)
-	JGE  done127
+	JGE  done117
 
-loop126:
+loop116:
 	MOVQ dst_Data_base+0(FP), R8
 	LEAQ (R8)(DI*4), R8
 	MOVQ $0x00000000, R9
 	CMPQ R9, src_Cols+80(FP)
-	JGE  done129
+	JGE  done119
 
-loop128:
+loop118:
 	LEAQ         (SI)(R9*4), R10
 	VMOVUPS      (R10), X0
 	VMOVUPS      (R10)(AX*1), X1
@@ -3083,17 +2811,17 @@ loop128:
 	LEAQ         (R8)(DX*4), R8
 	ADDQ         $0x00000004, R9
 	CMPQ         R9, src_Cols+80(FP)
-	JL           loop128
+	JL           loop118
 
-done129:
+done119:
 	MOVQ   src_Stride+88(FP), R8
 	IMUL3Q $0x00000010, R8, R8
 	LEAQ   (SI)(R8*4), SI
 	ADDQ   $0x00000010, DI
 	CMPQ   DI, src_Rows+72(FP)
-	JL     loop126
+	JL     loop116
 
-done127:
+done117:
 	VZEROUPPER
 	RET
 
@@ -3104,30 +2832,30 @@ TEXT ·avx512Copy(SB), NOSPLIT, $0-96
 	MOVQ src_Data_base+48(FP), CX
 	MOVQ $0x00000000, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JGE  done131
+	JGE  done121
 
-loop130:
+loop120:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done133
+	JGE  done123
 
-loop132:
+loop122:
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $0x00000010, BX
 	CMPQ    BX, dst_Cols+32(FP)
-	JL      loop132
+	JL      loop122
 
-done133:
+done123:
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JL   loop130
+	JL   loop120
 
-done131:
+done121:
 	VZEROUPPER
 	RET
 
@@ -3139,22 +2867,22 @@ TEXT ·avx512Add(SB), NOSPLIT, $0-144
 	MOVQ b_Data_base+96(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JGE  done135
+	JGE  done125
 
-loop134:
+loop124:
 	MOVQ $0x00000000, SI
 	CMPQ SI, dst_Cols+32(FP)
-	JGE  done137
+	JGE  done127
 
-loop136:
+loop126:
 	VMOVUPS (CX)(SI*4), Z0
 	VADDPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $0x00000010, SI
 	CMPQ    SI, dst_Cols+32(FP)
-	JL      loop136
+	JL      loop126
 
-done137:
+done127:
 	MOVQ dst_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ a_Stride+88(FP), SI
@@ -3163,9 +2891,9 @@ done137:
 	LEAQ (DX)(SI*4), DX
 	ADDQ $0x00000001, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JL   loop134
+	JL   loop124
 
-done135:
+done125:
 	VZEROUPPER
 	RET
 
@@ -3177,22 +2905,22 @@ TEXT ·avx512Times(SB), NOSPLIT, $0-144
 	MOVQ b_Data_base+96(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JGE  done139
+	JGE  done129
 
-loop138:
+loop128:
 	MOVQ $0x00000000, SI
 	CMPQ SI, dst_Cols+32(FP)
-	JGE  done141
+	JGE  done131
 
-loop140:
+loop130:
 	VMOVUPS (CX)(SI*4), Z0
 	VMULPS  (DX)(SI*4), Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $0x00000010, SI
 	CMPQ    SI, dst_Cols+32(FP)
-	JL      loop140
+	JL      loop130
 
-done141:
+done131:
 	MOVQ dst_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ a_Stride+88(FP), SI
@@ -3201,9 +2929,9 @@ done141:
 	LEAQ (DX)(SI*4), DX
 	ADDQ $0x00000001, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JL   loop138
+	JL   loop128
 
-done139:
+done129:
 	VZEROUPPER
 	RET
 
@@ -3219,15 +2947,15 @@ TEXT ·avx512Dropout(SB), NOSPLIT, $0-112
 	MOVQ         src_Data_base+48(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, dst_Rows+24(FP)
-	JGE          done143
+	JGE          done133
 
-loop142:
+loop132:
 	VMOVUPS Z3, Z4
 	MOVQ    $0x00000000, BX
 	CMPQ    BX, dst_Cols+32(FP)
-	JGE     done145
+	JGE     done135
 
-loop144:
+loop134:
 	VMULPS       (CX)(BX*4), Z2, Z5
 	VPSRLD       $0x10, Z4, Z6
 	VXORPS       Z6, Z4, Z6
@@ -3246,9 +2974,9 @@ loop144:
 	VPADDD       Z5, Z4, Z4
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, dst_Cols+32(FP)
-	JL           loop144
+	JL           loop134
 
-done145:
+done135:
 	VPADDD Z0, Z3, Z3
 	MOVQ   dst_Stride+40(FP), BX
 	LEAQ   (AX)(BX*4), AX
@@ -3256,9 +2984,9 @@ done145:
 	LEAQ   (CX)(BX*4), CX
 	ADDQ   $0x00000001, DX
 	CMPQ   DX, dst_Rows+24(FP)
-	JL     loop142
+	JL     loop132
 
-done143:
+done133:
 	VZEROUPPER
 	RET
 
@@ -3272,14 +3000,14 @@ TEXT ·avx512GELU(SB), NOSPLIT, $0-96
 	MOVQ src_Data_base+48(FP), CX
 	MOVQ $0x00000000, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JGE  done147
+	JGE  done137
 
-loop146:
+loop136:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done149
+	JGE  done139
 
-loop148:
+loop138:
 	VMOVUPS      (CX)(BX*4), Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -3329,18 +3057,18 @@ loop148:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, dst_Cols+32(FP)
-	JL           loop148
+	JL           loop138
 
-done149:
+done139:
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JL   loop146
+	JL   loop136
 
-done147:
+done137:
 	VZEROUPPER
 	RET
 
@@ -3352,14 +3080,14 @@ TEXT ·avx512GELUSlope(SB), NOSPLIT, $0-144
 	MOVQ src_Data_base+96(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JGE  done151
+	JGE  done141
 
-loop150:
+loop140:
 	MOVQ $0x00000000, SI
 	CMPQ SI, dst_Cols+32(FP)
-	JGE  done153
+	JGE  done143
 
-loop152:
+loop142:
 	VMOVUPS      (DX)(SI*4), Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -3420,9 +3148,9 @@ loop152:
 	VMOVUPS      Z0, (CX)(SI*4)
 	ADDQ         $0x00000010, SI
 	CMPQ         SI, dst_Cols+32(FP)
-	JL           loop152
+	JL           loop142
 
-done153:
+done143:
 	MOVQ dst_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ slope_Stride+88(FP), SI
@@ -3431,9 +3159,9 @@ done153:
 	LEAQ (DX)(SI*4), DX
 	ADDQ $0x00000001, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JL   loop150
+	JL   loop140
 
-done151:
+done141:
 	VZEROUPPER
 	RET
 
@@ -3445,14 +3173,14 @@ TEXT ·avx512TanhSlope(SB), NOSPLIT, $0-144
 	MOVQ src_Data_base+96(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JGE  done155
+	JGE  done145
 
-loop154:
+loop144:
 	MOVQ $0x00000000, SI
 	CMPQ SI, dst_Cols+32(FP)
-	JGE  done157
+	JGE  done147
 
-loop156:
+loop146:
 	VMOVUPS      (DX)(SI*4), Z0
 	VBROADCASTSS x3f800000<>+0(SB), Z1
 	VBROADCASTSS x80000000<>+0(SB), Z2
@@ -3492,9 +3220,9 @@ loop156:
 	VMOVUPS      Z1, (CX)(SI*4)
 	ADDQ         $0x00000010, SI
 	CMPQ         SI, dst_Cols+32(FP)
-	JL           loop156
+	JL           loop146
 
-done157:
+done147:
 	MOVQ dst_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ slope_Stride+88(FP), SI
@@ -3503,9 +3231,9 @@ done157:
 	LEAQ (DX)(SI*4), DX
 	ADDQ $0x00000001, BX
 	CMPQ BX, dst_Rows+24(FP)
-	JL   loop154
+	JL   loop144
 
-done155:
+done145:
 	VZEROUPPER
 	RET
 
@@ -3521,45 +3249,21 @@ TEXT ·avx512Normalize(SB), NOSPLIT, $0-272
 	VBROADCASTSS epsilon+268(FP), Z1
 	MOVQ         $0x00000000, DI
 	CMPQ         DI, dst_Rows+24(FP)
-	JGE          done159
+	JGE          done149
 
-loop158:
+loop148:
 	VBROADCASTSS x00000000<>+0(SB), Z2
-	VBROADCASTSS x00000000<>+0(SB), Z3
-	VBROADCASTSS x00000000<>+0(SB), Z4
-	VBROADCASTSS x00000000<>+0(SB), Z5
 	MOVQ         $0x00000000, R8
-	MOVQ         dst_Cols+32(FP), R9
-	SUBQ         $0x30, R9
-	CMPQ         R8, R9
-	JGE          done161
+	CMPQ         R8, dst_Cols+32(FP)
+	JGE          done151
 
-loop160:
-	VADDPS (CX)(R8*4), Z2, Z2
-	ADDQ   $0x00000010, R8
-	VADDPS (CX)(R8*4), Z3, Z3
-	ADDQ   $0x00000010, R8
-	VADDPS (CX)(R8*4), Z4, Z4
-	ADDQ   $0x00000010, R8
-	VADDPS (CX)(R8*4), Z5, Z5
-	ADDQ   $0x00000010, R8
-	CMPQ   R8, R9
-	JL     loop160
-
-done161:
-	CMPQ R8, dst_Cols+32(FP)
-	JGE  done163
-
-loop162:
+loop150:
 	VADDPS (CX)(R8*4), Z2, Z2
 	ADDQ   $0x00000010, R8
 	CMPQ   R8, dst_Cols+32(FP)
-	JL     loop162
+	JL     loop150
 
-done163:
-	VADDPS       Z3, Z2, Z2
-	VADDPS       Z5, Z4, Z3
-	VADDPS       Z3, Z2, Z2
+done151:
 	VSHUFF32X4   $0x4e, Z2, Z2, Z3
 	VADDPS       Z3, Z2, Z2
 	VSHUFF32X4   $0xb1, Z2, Z2, Z3
@@ -3570,51 +3274,19 @@ done163:
 	VADDPS       Z3, Z2, Z2
 	VMULPS       Z0, Z2, Z2
 	VBROADCASTSS x00000000<>+0(SB), Z3
-	VBROADCASTSS x00000000<>+0(SB), Z4
-	VBROADCASTSS x00000000<>+0(SB), Z5
-	VBROADCASTSS x00000000<>+0(SB), Z6
 	MOVQ         $0x00000000, R8
-	MOVQ         dst_Cols+32(FP), R9
-	SUBQ         $0x30, R9
-	CMPQ         R8, R9
-	JGE          done165
+	CMPQ         R8, dst_Cols+32(FP)
+	JGE          done153
 
-loop164:
-	VMOVUPS      (CX)(R8*4), Z7
-	VFNMADD231PS (SI)(R8*4), Z2, Z7
-	VFMADD231PS  Z7, Z7, Z3
-	ADDQ         $0x00000010, R8
-	VMOVUPS      (CX)(R8*4), Z7
-	VFNMADD231PS (SI)(R8*4), Z2, Z7
-	VFMADD231PS  Z7, Z7, Z4
-	ADDQ         $0x00000010, R8
-	VMOVUPS      (CX)(R8*4), Z7
-	VFNMADD231PS (SI)(R8*4), Z2, Z7
-	VFMADD231PS  Z7, Z7, Z5
-	ADDQ         $0x00000010, R8
-	VMOVUPS      (CX)(R8*4), Z7
-	VFNMADD231PS (SI)(R8*4), Z2, Z7
-	VFMADD231PS  Z7, Z7, Z6
-	ADDQ         $0x00000010, R8
-	CMPQ         R8, R9
-	JL           loop164
-
-done165:
-	CMPQ R8, dst_Cols+32(FP)
-	JGE  done167
-
-loop166:
-	VMOVUPS      (CX)(R8*4), Z7
-	VFNMADD231PS (SI)(R8*4), Z2, Z7
-	VFMADD231PS  Z7, Z7, Z3
+loop152:
+	VMOVUPS      (CX)(R8*4), Z4
+	VFNMADD231PS (SI)(R8*4), Z2, Z4
+	VFMADD231PS  Z4, Z4, Z3
 	ADDQ         $0x00000010, R8
 	CMPQ         R8, dst_Cols+32(FP)
-	JL           loop166
+	JL           loop152
 
-done167:
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z6, Z5, Z4
-	VADDPS       Z4, Z3, Z3
+done153:
 	VSHUFF32X4   $0x4e, Z3, Z3, Z4
 	VADDPS       Z4, Z3, Z3
 	VSHUFF32X4   $0xb1, Z3, Z3, Z4
@@ -3632,9 +3304,9 @@ done167:
 	VMOVSS       X3, (R8)(DI*4)
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, dst_Cols+32(FP)
-	JGE          done169
+	JGE          done155
 
-loop168:
+loop154:
 	VMOVUPS      (CX)(R8*4), Z4
 	VFNMADD231PS (SI)(R8*4), Z2, Z4
 	VMULPS       Z3, Z4, Z4
@@ -3644,18 +3316,18 @@ loop168:
 	VMOVUPS      Z5, (AX)(R8*4)
 	ADDQ         $0x00000010, R8
 	CMPQ         R8, dst_Cols+32(FP)
-	JL           loop168
+	JL           loop154
 
-done169:
+done155:
 	MOVQ dst_Stride+40(FP), R8
 	LEAQ (AX)(R8*4), AX
 	MOVQ z_Stride+88(FP), R8
 	LEAQ (CX)(R8*4), CX
 	ADDQ $0x00000001, DI
 	CMPQ DI, dst_Rows+24(FP)
-	JL   loop158
+	JL   loop148
 
-done159:
+done149:
 	VZEROUPPER
 	RET
 
@@ -3671,96 +3343,32 @@ TEXT ·avx512NormalizeBack(SB), NOSPLIT, $0-316
 	VBROADCASTSS share+312(FP), Z0
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, grad_Rows+24(FP)
-	JGE          done171
+	JGE          done157
 
-loop170:
+loop156:
 	VBROADCASTSS x00000000<>+0(SB), Z1
 	VBROADCASTSS x00000000<>+0(SB), Z2
-	VBROADCASTSS x00000000<>+0(SB), Z3
-	VBROADCASTSS x00000000<>+0(SB), Z4
-	VBROADCASTSS x00000000<>+0(SB), Z5
 	MOVQ         $0x00000000, R9
-	MOVQ         grad_Cols+32(FP), R10
-	SUBQ         $0x30, R10
-	CMPQ         R9, R10
-	JGE          done173
+	CMPQ         R9, grad_Cols+32(FP)
+	JGE          done159
 
-loop172:
-	VMOVUPS     (AX)(R9*4), Z6
-	VMOVUPS     (CX)(R9*4), Z7
-	VMOVUPS     (SI)(R9*4), Z8
-	VFMADD231PS Z7, Z6, Z8
-	VMOVUPS     Z8, (SI)(R9*4)
-	VADDPS      (DI)(R9*4), Z6, Z8
-	VMOVUPS     Z8, (DI)(R9*4)
-	VMULPS      (DX)(R9*4), Z6, Z6
-	VMOVUPS     Z6, (AX)(R9*4)
-	VADDPS      Z6, Z2, Z2
-	VFMADD231PS Z7, Z6, Z1
-	ADDQ        $0x00000010, R9
-	VMOVUPS     (AX)(R9*4), Z6
-	VMOVUPS     (CX)(R9*4), Z7
-	VMOVUPS     (SI)(R9*4), Z8
-	VFMADD231PS Z7, Z6, Z8
-	VMOVUPS     Z8, (SI)(R9*4)
-	VADDPS      (DI)(R9*4), Z6, Z8
-	VMOVUPS     Z8, (DI)(R9*4)
-	VMULPS      (DX)(R9*4), Z6, Z6
-	VMOVUPS     Z6, (AX)(R9*4)
-	VADDPS      Z6, Z3, Z3
-	VFMADD231PS Z7, Z6, Z1
-	ADDQ        $0x00000010, R9
-	VMOVUPS     (AX)(R9*4), Z6
-	VMOVUPS     (CX)(R9*4), Z7
-	VMOVUPS     (SI)(R9*4), Z8
-	VFMADD231PS Z7, Z6, Z8
-	VMOVUPS     Z8, (SI)(R9*4)
-	VADDPS      (DI)(R9*4), Z6, Z8
-	VMOVUPS     Z8, (DI)(R9*4)
-	VMULPS      (DX)(R9*4), Z6, Z6
-	VMOVUPS     Z6, (AX)(R9*4)
-	VADDPS      Z6, Z4, Z4
-	VFMADD231PS Z7, Z6, Z1
-	ADDQ        $0x00000010, R9
-	VMOVUPS     (AX)(R9*4), Z6
-	VMOVUPS     (CX)(R9*4), Z7
-	VMOVUPS     (SI)(R9*4), Z8
-	VFMADD231PS Z7, Z6, Z8
-	VMOVUPS     Z8, (SI)(R9*4)
-	VADDPS      (DI)(R9*4), Z6, Z8
-	VMOVUPS     Z8, (DI)(R9*4)
-	VMULPS      (DX)(R9*4), Z6, Z6
-	VMOVUPS     Z6, (AX)(R9*4)
-	VADDPS      Z6, Z5, Z5
-	VFMADD231PS Z7, Z6, Z1
-	ADDQ        $0x00000010, R9
-	CMPQ        R9, R10
-	JL          loop172
-
-done173:
-	CMPQ R9, grad_Cols+32(FP)
-	JGE  done175
-
-loop174:
-	VMOVUPS     (AX)(R9*4), Z6
-	VMOVUPS     (CX)(R9*4), Z7
-	VMOVUPS     (SI)(R9*4), Z8
-	VFMADD231PS Z7, Z6, Z8
-	VMOVUPS     Z8, (SI)(R9*4)
-	VADDPS      (DI)(R9*4), Z6, Z8
-	VMOVUPS     Z8, (DI)(R9*4)
-	VMULPS      (DX)(R9*4), Z6, Z6
-	VMOVUPS     Z6, (AX)(R9*4)
-	VADDPS      Z6, Z2, Z2
-	VFMADD231PS Z7, Z6, Z1
+loop158:
+	VMOVUPS     (AX)(R9*4), Z3
+	VMOVUPS     (CX)(R9*4), Z4
+	VMOVUPS     (SI)(R9*4), Z5
+	VFMADD231PS Z4, Z3, Z5
+	VMOVUPS     Z5, (SI)(R9*4)
+	VADDPS      (DI)(R9*4), Z3, Z5
+	VMOVUPS     Z5, (DI)(R9*4)
+	VMULPS      (DX)(R9*4), Z3, Z3
+	VMOVUPS     Z3, (AX)(R9*4)
+	VADDPS      Z3, Z2, Z2
+	VFMADD231PS Z4, Z3, Z1
 	ADDQ        $0x00000010, R9
 	CMPQ        R9, grad_Cols+32(FP)
-	JL          loop174
+	JL          loop158
 
-done175:
-	VADDPS       Z3, Z2, Z2
-	VADDPS       Z5, Z4, Z3
-	VADDPS       Z3, Z2, Z2
+done159:
 	VSHUFF32X4   $0x4e, Z2, Z2, Z3
 	VADDPS       Z3, Z2, Z2
 	VSHUFF32X4   $0xb1, Z2, Z2, Z3
@@ -3783,9 +3391,9 @@ done175:
 	VBROADCASTSS (R9)(R8*4), Z3
 	MOVQ         $0x00000000, R9
 	CMPQ         R9, grad_Cols+32(FP)
-	JGE          done177
+	JGE          done161
 
-loop176:
+loop160:
 	VMOVUPS      (AX)(R9*4), Z4
 	VFNMADD231PS (BX)(R9*4), Z2, Z4
 	VFNMADD231PS (CX)(R9*4), Z1, Z4
@@ -3793,18 +3401,18 @@ loop176:
 	VMOVUPS      Z4, (AX)(R9*4)
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, grad_Cols+32(FP)
-	JL           loop176
+	JL           loop160
 
-done177:
+done161:
 	MOVQ grad_Stride+40(FP), R9
 	LEAQ (AX)(R9*4), AX
 	MOVQ z_Stride+88(FP), R9
 	LEAQ (CX)(R9*4), CX
 	ADDQ $0x00000001, R8
 	CMPQ R8, grad_Rows+24(FP)
-	JL   loop170
+	JL   loop156
 
-done171:
+done157:
 	VZEROUPPER
 	RET
 
@@ -3817,21 +3425,21 @@ TEXT ·avx512Softmax(SB), NOSPLIT, $0-52
 	VMULPS       Z1, Z0, Z0
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, p_Rows+24(FP)
-	JGE          done179
+	JGE          done163
 
-loop178:
+loop162:
 	VBROADCASTSS xff800000<>+0(SB), Z1
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, p_Cols+32(FP)
-	JGE          done181
+	JGE          done165
 
-loop180:
+loop164:
 	VMAXPS (AX)(DX*4), Z1, Z1
 	ADDQ   $0x00000010, DX
 	CMPQ   DX, p_Cols+32(FP)
-	JL     loop180
+	JL     loop164
 
-done181:
+done165:
 	VSHUFF32X4   $0x4e, Z1, Z1, Z2
 	VMAXPS       Z2, Z1, Z1
 	VSHUFF32X4   $0xb1, Z1, Z1, Z2
@@ -3842,168 +3450,44 @@ done181:
 	VMAXPS       Z2, Z1, Z1
 	VBROADCASTSS x3f800000<>+0(SB), Z2
 	VBROADCASTSS x00000000<>+0(SB), Z3
-	VBROADCASTSS x00000000<>+0(SB), Z4
-	VBROADCASTSS x00000000<>+0(SB), Z5
-	VBROADCASTSS x00000000<>+0(SB), Z6
 	MOVQ         $0x00000000, DX
-	MOVQ         p_Cols+32(FP), BX
-	SUBQ         $0x30, BX
-	CMPQ         DX, BX
-	JGE          done183
+	CMPQ         DX, p_Cols+32(FP)
+	JGE          done167
 
-loop182:
-	VMOVUPS      (AX)(DX*4), Z7
-	VSUBPS       Z1, Z7, Z7
-	VMULPS       Z0, Z7, Z7
-	VBROADCASTSS xc2900000<>+0(SB), Z8
-	VMAXPS       Z7, Z8, Z7
-	VBROADCASTSS x4b400000<>+0(SB), Z8
-	VADDPS       Z8, Z7, Z9
-	VSUBPS       Z8, Z9, Z8
-	VSUBPS       Z8, Z7, Z7
-	VBROADCASTSS x39218489<>+0(SB), Z8
-	VBROADCASTSS x3aaec3ff<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3c1d955b<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3d635847<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3e75fdf0<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3f317218<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3f800000<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VPSLLD       $0x17, Z9, Z7
-	VPADDD       Z7, Z8, Z7
-	VMOVUPS      Z7, (AX)(DX*4)
-	VADDPS       Z7, Z3, Z3
-	ADDQ         $0x00000010, DX
-	VMOVUPS      (AX)(DX*4), Z7
-	VSUBPS       Z1, Z7, Z7
-	VMULPS       Z0, Z7, Z7
-	VBROADCASTSS xc2900000<>+0(SB), Z8
-	VMAXPS       Z7, Z8, Z7
-	VBROADCASTSS x4b400000<>+0(SB), Z8
-	VADDPS       Z8, Z7, Z9
-	VSUBPS       Z8, Z9, Z8
-	VSUBPS       Z8, Z7, Z7
-	VBROADCASTSS x39218489<>+0(SB), Z8
-	VBROADCASTSS x3aaec3ff<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3c1d955b<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3d635847<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3e75fdf0<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3f317218<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3f800000<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VPSLLD       $0x17, Z9, Z7
-	VPADDD       Z7, Z8, Z7
-	VMOVUPS      Z7, (AX)(DX*4)
-	VADDPS       Z7, Z4, Z4
-	ADDQ         $0x00000010, DX
-	VMOVUPS      (AX)(DX*4), Z7
-	VSUBPS       Z1, Z7, Z7
-	VMULPS       Z0, Z7, Z7
-	VBROADCASTSS xc2900000<>+0(SB), Z8
-	VMAXPS       Z7, Z8, Z7
-	VBROADCASTSS x4b400000<>+0(SB), Z8
-	VADDPS       Z8, Z7, Z9
-	VSUBPS       Z8, Z9, Z8
-	VSUBPS       Z8, Z7, Z7
-	VBROADCASTSS x39218489<>+0(SB), Z8
-	VBROADCASTSS x3aaec3ff<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3c1d955b<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3d635847<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3e75fdf0<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3f317218<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3f800000<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VPSLLD       $0x17, Z9, Z7
-	VPADDD       Z7, Z8, Z7
-	VMOVUPS      Z7, (AX)(DX*4)
-	VADDPS       Z7, Z5, Z5
-	ADDQ         $0x00000010, DX
-	VMOVUPS      (AX)(DX*4), Z7
-	VSUBPS       Z1, Z7, Z7
-	VMULPS       Z0, Z7, Z7
-	VBROADCASTSS xc2900000<>+0(SB), Z8
-	VMAXPS       Z7, Z8, Z7
-	VBROADCASTSS x4b400000<>+0(SB), Z8
-	VADDPS       Z8, Z7, Z9
-	VSUBPS       Z8, Z9, Z8
-	VSUBPS       Z8, Z7, Z7
-	VBROADCASTSS x39218489<>+0(SB), Z8
-	VBROADCASTSS x3aaec3ff<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3c1d955b<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3d635847<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3e75fdf0<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3f317218<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3f800000<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VPSLLD       $0x17, Z9, Z7
-	VPADDD       Z7, Z8, Z7
-	VMOVUPS      Z7, (AX)(DX*4)
-	VADDPS       Z7, Z6, Z6
-	ADDQ         $0x00000010, DX
-	CMPQ         DX, BX
-	JL           loop182
-
-done183:
-	CMPQ DX, p_Cols+32(FP)
-	JGE  done185
-
-loop184:
-	VMOVUPS      (AX)(DX*4), Z7
-	VSUBPS       Z1, Z7, Z7
-	VMULPS       Z0, Z7, Z7
-	VBROADCASTSS xc2900000<>+0(SB), Z8
-	VMAXPS       Z7, Z8, Z7
-	VBROADCASTSS x4b400000<>+0(SB), Z8
-	VADDPS       Z8, Z7, Z9
-	VSUBPS       Z8, Z9, Z8
-	VSUBPS       Z8, Z7, Z7
-	VBROADCASTSS x39218489<>+0(SB), Z8
-	VBROADCASTSS x3aaec3ff<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3c1d955b<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3d635847<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3e75fdf0<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3f317218<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VBROADCASTSS x3f800000<>+0(SB), Z10
-	VFMADD213PS  Z10, Z7, Z8
-	VPSLLD       $0x17, Z9, Z7
-	VPADDD       Z7, Z8, Z7
-	VMOVUPS      Z7, (AX)(DX*4)
-	VADDPS       Z7, Z3, Z3
+loop166:
+	VMOVUPS      (AX)(DX*4), Z4
+	VSUBPS       Z1, Z4, Z4
+	VMULPS       Z0, Z4, Z4
+	VBROADCASTSS xc2900000<>+0(SB), Z5
+	VMAXPS       Z4, Z5, Z4
+	VBROADCASTSS x4b400000<>+0(SB), Z5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z6, Z5
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS x39218489<>+0(SB), Z5
+	VBROADCASTSS x3aaec3ff<>+0(SB), Z7
+	VFMADD213PS  Z7, Z4, Z5
+	VBROADCASTSS x3c1d955b<>+0(SB), Z7
+	VFMADD213PS  Z7, Z4, Z5
+	VBROADCASTSS x3d635847<>+0(SB), Z7
+	VFMADD213PS  Z7, Z4, Z5
+	VBROADCASTSS x3e75fdf0<>+0(SB), Z7
+	VFMADD213PS  Z7, Z4, Z5
+	VBROADCASTSS x3f317218<>+0(SB), Z7
+	VFMADD213PS  Z7, Z4, Z5
+	VBROADCASTSS x3f800000<>+0(SB), Z7
+	VFMADD213PS  Z7, Z4, Z5
+	VPSLLD       $0x17, Z6, Z4
+	VPADDD       Z4, Z5, Z4
+	VMOVUPS      Z4, (AX)(DX*4)
+	VADDPS       Z4, Z3, Z3
 	ADDQ         $0x00000010, DX
 	CMPQ         DX, p_Cols+32(FP)
-	JL           loop184
+	JL           loop166
 
-done185:
-	VADDPS     Z4, Z3, Z1
-	VADDPS     Z6, Z5, Z3
-	VADDPS     Z3, Z1, Z1
-	VSHUFF32X4 $0x4e, Z1, Z1, Z3
-	VADDPS     Z3, Z1, Z1
+done167:
+	VSHUFF32X4 $0x4e, Z3, Z3, Z1
+	VADDPS     Z1, Z3, Z1
 	VSHUFF32X4 $0xb1, Z1, Z1, Z3
 	VADDPS     Z3, Z1, Z1
 	VPERMILPS  $0x4e, Z1, Z3
@@ -4013,23 +3497,23 @@ done185:
 	VDIVPS     Z1, Z2, Z1
 	MOVQ       $0x00000000, DX
 	CMPQ       DX, p_Cols+32(FP)
-	JGE        done187
+	JGE        done169
 
-loop186:
+loop168:
 	VMULPS  (AX)(DX*4), Z1, Z2
 	VMOVUPS Z2, (AX)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, p_Cols+32(FP)
-	JL      loop186
+	JL      loop168
 
-done187:
+done169:
 	MOVQ p_Stride+40(FP), DX
 	LEAQ (AX)(DX*4), AX
 	ADDQ $0x00000001, CX
 	CMPQ CX, p_Rows+24(FP)
-	JL   loop178
+	JL   loop162
 
-done179:
+done163:
 	VZEROUPPER
 	RET
 
@@ -4042,50 +3526,22 @@ TEXT ·avx512SoftmaxBack(SB), NOSPLIT, $0-148
 	VBROADCASTSS scale+144(FP), Z0
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, grad_Rows+24(FP)
-	JGE          done189
+	JGE          done171
 
-loop188:
+loop170:
 	VBROADCASTSS x00000000<>+0(SB), Z1
-	VBROADCASTSS x00000000<>+0(SB), Z2
-	VBROADCASTSS x00000000<>+0(SB), Z3
-	VBROADCASTSS x00000000<>+0(SB), Z4
 	MOVQ         $0x00000000, SI
-	MOVQ         grad_Cols+32(FP), DI
-	SUBQ         $0x30, DI
-	CMPQ         SI, DI
-	JGE          done191
+	CMPQ         SI, grad_Cols+32(FP)
+	JGE          done173
 
-loop190:
-	VMOVUPS     (AX)(SI*4), Z5
-	VFMADD231PS (DX)(SI*4), Z5, Z1
-	ADDQ        $0x00000010, SI
-	VMOVUPS     (AX)(SI*4), Z5
-	VFMADD231PS (DX)(SI*4), Z5, Z2
-	ADDQ        $0x00000010, SI
-	VMOVUPS     (AX)(SI*4), Z5
-	VFMADD231PS (DX)(SI*4), Z5, Z3
-	ADDQ        $0x00000010, SI
-	VMOVUPS     (AX)(SI*4), Z5
-	VFMADD231PS (DX)(SI*4), Z5, Z4
-	ADDQ        $0x00000010, SI
-	CMPQ        SI, DI
-	JL          loop190
-
-done191:
-	CMPQ SI, grad_Cols+32(FP)
-	JGE  done193
-
-loop192:
-	VMOVUPS     (AX)(SI*4), Z5
-	VFMADD231PS (DX)(SI*4), Z5, Z1
+loop172:
+	VMOVUPS     (AX)(SI*4), Z2
+	VFMADD231PS (DX)(SI*4), Z2, Z1
 	ADDQ        $0x00000010, SI
 	CMPQ        SI, grad_Cols+32(FP)
-	JL          loop192
+	JL          loop172
 
-done193:
-	VADDPS     Z2, Z1, Z1
-	VADDPS     Z4, Z3, Z2
-	VADDPS     Z2, Z1, Z1
+done173:
 	VSHUFF32X4 $0x4e, Z1, Z1, Z2
 	VADDPS     Z2, Z1, Z1
 	VSHUFF32X4 $0xb1, Z1, Z1, Z2
@@ -4096,9 +3552,9 @@ done193:
 	VADDPS     Z2, Z1, Z1
 	MOVQ       $0x00000000, SI
 	CMPQ       SI, grad_Cols+32(FP)
-	JGE        done195
+	JGE        done175
 
-loop194:
+loop174:
 	VMOVUPS      (AX)(SI*4), Z2
 	VMULPS       (DX)(SI*4), Z2, Z2
 	VFNMADD231PS (CX)(SI*4), Z1, Z2
@@ -4106,9 +3562,9 @@ loop194:
 	VMOVUPS      Z2, (AX)(SI*4)
 	ADDQ         $0x00000010, SI
 	CMPQ         SI, grad_Cols+32(FP)
-	JL           loop194
+	JL           loop174
 
-done195:
+done175:
 	MOVQ grad_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ p_Stride+88(FP), SI
@@ -4117,9 +3573,9 @@ done195:
 	LEAQ (DX)(SI*4), DX
 	ADDQ $0x00000001, BX
 	CMPQ BX, grad_Rows+24(FP)
-	JL   loop188
+	JL   loop170
 
-done189:
+done171:
 	VZEROUPPER
 	RET
 
@@ -4145,14 +3601,14 @@ TEXT ·avx512AdamW(SB), NOSPLIT, $8-224
 	MOVQ         g_Data_base+144(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         SI, w_Rows+24(FP)
-	JGE          done197
+	JGE          done177
 
-loop196:
+loop176:
 	MOVQ $0x00000000, DI
 	CMPQ DI, w_Cols+32(FP)
-	JGE  done199
+	JGE  done179
 
-loop198:
+loop178:
 	VMOVUPS      (BX)(DI*4), Z8
 	VMULPS       (CX)(DI*4), Z1, Z9
 	VMULPS       (DX)(DI*4), Z3, Z10
@@ -4169,9 +3625,9 @@ loop198:
 	VMOVUPS      Z10, (AX)(DI*4)
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, w_Cols+32(FP)
-	JL           loop198
+	JL           loop178
 
-done199:
+done179:
 	MOVQ w_Stride+40(FP), DI
 	LEAQ (AX)(DI*4), AX
 	MOVQ m_Stride+88(FP), DI
@@ -4182,9 +3638,9 @@ done199:
 	LEAQ (BX)(DI*4), BX
 	ADDQ $0x00000001, SI
 	CMPQ SI, w_Rows+24(FP)
-	JL   loop196
+	JL   loop176
 
-done197:
+done177:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4201,28 +3657,28 @@ TEXT ·avx512Decay(SB), NOSPLIT, $8-52
 	MOVQ         w_Data_base+0(FP), AX
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, w_Rows+24(FP)
-	JGE          done201
+	JGE          done181
 
-loop200:
+loop180:
 	MOVQ $0x00000000, DX
 	CMPQ DX, w_Cols+32(FP)
-	JGE  done203
+	JGE  done183
 
-loop202:
+loop182:
 	VMULPS  (AX)(DX*4), Z0, Z1
 	VMOVUPS Z1, (AX)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, w_Cols+32(FP)
-	JL      loop202
+	JL      loop182
 
-done203:
+done183:
 	MOVQ w_Stride+40(FP), DX
 	LEAQ (AX)(DX*4), AX
 	ADDQ $0x00000001, CX
 	CMPQ CX, w_Rows+24(FP)
-	JL   loop200
+	JL   loop180
 
-done201:
+done181:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4246,17 +3702,17 @@ TEXT ·avx512MultiplyPairs(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000040
-	JL      narrower205
+	JL      narrower185
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done207
+	JGE     done187
 
-loop206:
+loop186:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done209
+	JGE  done189
 
-loop208:
+loop188:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -4383,9 +3839,9 @@ loop208:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done211
+	JGE     done191
 
-loop210:
+loop190:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -4625,13 +4081,13 @@ loop210:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop210
+	JL           loop190
 
-done211:
+done191:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done213
+	JGE  done193
 
-loop212:
+loop192:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -4693,9 +4149,9 @@ loop212:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop212
+	JL           loop192
 
-done213:
+done193:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -4770,29 +4226,29 @@ done213:
 	VMOVUPS Z23, 192(SI)(DX*4)
 	ADDQ    $0x00000040, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop208
+	JL      loop188
 
-done209:
+done189:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop206
+	JL   loop186
 
-done207:
-	JMP done204
+done187:
+	JMP done184
 
-narrower205:
+narrower185:
 	CMPQ c_Cols+32(FP), $0x00000030
-	JL   narrower214
+	JL   narrower194
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done216
+	JGE  done196
 
-loop215:
+loop195:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done218
+	JGE  done198
 
-loop217:
+loop197:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -4913,9 +4369,9 @@ loop217:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done220
+	JGE     done200
 
-loop219:
+loop199:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -5103,13 +4559,13 @@ loop219:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop219
+	JL           loop199
 
-done220:
+done200:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done222
+	JGE  done202
 
-loop221:
+loop201:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -5158,9 +4614,9 @@ loop221:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop221
+	JL           loop201
 
-done222:
+done202:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -5229,29 +4685,29 @@ done222:
 	VMOVUPS Z17, 128(SI)(DX*4)
 	ADDQ    $0x00000030, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop217
+	JL      loop197
 
-done218:
+done198:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop215
+	JL   loop195
 
-done216:
-	JMP done204
+done196:
+	JMP done184
 
-narrower214:
+narrower194:
 	CMPQ c_Cols+32(FP), $0x00000020
-	JL   narrower223
+	JL   narrower203
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done225
+	JGE  done205
 
-loop224:
+loop204:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done227
+	JGE  done207
 
-loop226:
+loop206:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -5366,9 +4822,9 @@ loop226:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done229
+	JGE     done209
 
-loop228:
+loop208:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -5504,13 +4960,13 @@ loop228:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop228
+	JL           loop208
 
-done229:
+done209:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done231
+	JGE  done211
 
-loop230:
+loop210:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -5546,9 +5002,9 @@ loop230:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop230
+	JL           loop210
 
-done231:
+done211:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -5611,29 +5067,29 @@ done231:
 	VMOVUPS Z11, 64(SI)(DX*4)
 	ADDQ    $0x00000020, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop226
+	JL      loop206
 
-done227:
+done207:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop224
+	JL   loop204
 
-done225:
-	JMP done204
+done205:
+	JMP done184
 
-narrower223:
+narrower203:
 	CMPQ c_Cols+32(FP), $0x00000010
-	JL   narrower232
+	JL   narrower212
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done234
+	JGE  done214
 
-loop233:
+loop213:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done236
+	JGE  done216
 
-loop235:
+loop215:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -5742,9 +5198,9 @@ loop235:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done238
+	JGE     done218
 
-loop237:
+loop217:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	LONG         $0x4846f262
@@ -5828,13 +5284,13 @@ loop237:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop237
+	JL           loop217
 
-done238:
+done218:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done240
+	JGE  done220
 
-loop239:
+loop219:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	LONG         $0x4846f262
@@ -5857,9 +5313,9 @@ loop239:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop239
+	JL           loop219
 
-done240:
+done220:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -5916,18 +5372,18 @@ done240:
 	VMOVUPS Z5, (SI)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop235
+	JL      loop215
 
-done236:
+done216:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop233
+	JL   loop213
 
-done234:
-	JMP done204
+done214:
+	JMP done184
 
-narrower232:
-done204:
+narrower212:
+done184:
 	VZEROUPPER
 	RET
 
@@ -5938,14 +5394,14 @@ TEXT ·avx512Narrow(SB), NOSPLIT, $0-96
 	MOVQ dst_Data_base+0(FP), CX
 	MOVQ $0x00000000, DX
 	CMPQ DX, src_Rows+72(FP)
-	JGE  done242
+	JGE  done222
 
-loop241:
+loop221:
 	MOVQ $0x00000000, BX
 	CMPQ BX, src_Cols+80(FP)
-	JGE  done244
+	JGE  done224
 
-loop243:
+loop223:
 	VMOVUPS (AX)(BX*4), Z0
 	VMOVUPS Z0, Z0
 	LONG    $0x487ef262
@@ -5953,18 +5409,18 @@ loop243:
 	VMOVUPS Y0, (CX)(BX*2)
 	ADDQ    $0x00000010, BX
 	CMPQ    BX, src_Cols+80(FP)
-	JL      loop243
+	JL      loop223
 
-done244:
+done224:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop241
+	JL   loop221
 
-done242:
+done222:
 	VZEROUPPER
 	RET
 
@@ -5975,14 +5431,14 @@ TEXT ·avx512NarrowGELU(SB), NOSPLIT, $0-96
 	MOVQ dst_Data_base+0(FP), CX
 	MOVQ $0x00000000, DX
 	CMPQ DX, src_Rows+72(FP)
-	JGE  done246
+	JGE  done226
 
-loop245:
+loop225:
 	MOVQ $0x00000000, BX
 	CMPQ BX, src_Cols+80(FP)
-	JGE  done248
+	JGE  done228
 
-loop247:
+loop227:
 	VMOVUPS      (AX)(BX*4), Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -6035,18 +5491,18 @@ loop247:
 	VMOVUPS      Y0, (CX)(BX*2)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JL           loop247
+	JL           loop227
 
-done248:
+done228:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop245
+	JL   loop225
 
-done246:
+done226:
 	VZEROUPPER
 	RET
 
@@ -6059,17 +5515,17 @@ TEXT ·avx512Interleave(SB), NOSPLIT, $0-96
 	MOVQ src_Rows+72(FP), BX
 	DECQ BX
 	CMPQ DX, BX
-	JGE  done250
+	JGE  done230
 
-loop249:
+loop229:
 	MOVQ CX, SI
 	MOVQ src_Stride+88(FP), DI
 	LEAQ (SI)(DI*4), SI
 	MOVQ $0x00000000, DI
 	CMPQ DI, dst_Cols+32(FP)
-	JGE  done252
+	JGE  done232
 
-loop251:
+loop231:
 	VPMOVZXWD (CX)(DI*2), Z0
 	VPMOVZXWD (SI)(DI*2), Z1
 	VPSLLD    $0x10, Z1, Z1
@@ -6077,9 +5533,9 @@ loop251:
 	VMOVUPS   Z0, (AX)(DI*4)
 	ADDQ      $0x00000010, DI
 	CMPQ      DI, dst_Cols+32(FP)
-	JL        loop251
+	JL        loop231
 
-done252:
+done232:
 	MOVQ   src_Stride+88(FP), SI
 	IMUL3Q $0x00000002, SI, SI
 	LEAQ   (CX)(SI*4), CX
@@ -6087,30 +5543,30 @@ done252:
 	LEAQ   (AX)(SI*4), AX
 	ADDQ   $0x00000002, DX
 	CMPQ   DX, BX
-	JL     loop249
+	JL     loop229
 
-done250:
+done230:
 	CMPQ DX, src_Rows+72(FP)
-	JGE  done254
+	JGE  done234
 
-loop253:
+loop233:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done256
+	JGE  done236
 
-loop255:
+loop235:
 	VPMOVZXWD (CX)(BX*2), Z0
 	VMOVUPS   Z0, (AX)(BX*4)
 	ADDQ      $0x00000010, BX
 	CMPQ      BX, dst_Cols+32(FP)
-	JL        loop255
+	JL        loop235
 
-done256:
+done236:
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop253
+	JL   loop233
 
-done254:
+done234:
 	VZEROUPPER
 	RET
 
@@ -6122,17 +5578,17 @@ TEXT ·avx512Split(SB), NOSPLIT, $0-144
 	MOVQ w_Data_base+96(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, high_Rows+24(FP)
-	JGE  done258
+	JGE  done238
 
-loop257:
+loop237:
 	MOVQ DX, SI
 	MOVQ w_Stride+136(FP), DI
 	LEAQ (SI)(DI*4), SI
 	MOVQ $0x00000000, DI
 	CMPQ DI, high_Cols+32(FP)
-	JGE  done260
+	JGE  done240
 
-loop259:
+loop239:
 	VMOVUPS      (DX)(DI*4), Z0
 	VMOVUPS      (SI)(DI*4), Z1
 	VBROADCASTSS x00008000<>+0(SB), Z2
@@ -6151,9 +5607,9 @@ loop259:
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, high_Cols+32(FP)
-	JL           loop259
+	JL           loop239
 
-done260:
+done240:
 	MOVQ   w_Stride+136(FP), SI
 	IMUL3Q $0x00000002, SI, SI
 	LEAQ   (DX)(SI*4), DX
@@ -6163,9 +5619,9 @@ done260:
 	LEAQ   (CX)(SI*4), CX
 	ADDQ   $0x00000001, BX
 	CMPQ   BX, high_Rows+24(FP)
-	JL     loop257
+	JL     loop237
 
-done258:
+done238:
 	VZEROUPPER
 	RET
 
@@ -6186,17 +5642,17 @@ TEXT ·avx512Join(SB), NOSPLIT, $0-144
 	MOVQ w_Data_base+96(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, high_Rows+24(FP)
-	JGE  done262
+	JGE  done242
 
-loop261:
+loop241:
 	MOVQ DX, SI
 	MOVQ w_Stride+136(FP), DI
 	LEAQ (SI)(DI*4), SI
 	MOVQ $0x00000000, DI
 	CMPQ DI, high_Cols+32(FP)
-	JGE  done264
+	JGE  done244
 
-loop263:
+loop243:
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      (CX)(DI*4), Z1
 	VPSLLD       $0x10, Z0, Z2
@@ -6211,9 +5667,9 @@ loop263:
 	VMOVUPS      Z0, (SI)(DI*4)
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, high_Cols+32(FP)
-	JL           loop263
+	JL           loop243
 
-done264:
+done244:
 	MOVQ   w_Stride+136(FP), SI
 	IMUL3Q $0x00000002, SI, SI
 	LEAQ   (DX)(SI*4), DX
@@ -6223,9 +5679,9 @@ done264:
 	LEAQ   (CX)(SI*4), CX
 	ADDQ   $0x00000001, BX
 	CMPQ   BX, high_Rows+24(FP)
-	JL     loop261
+	JL     loop241
 
-done262:
+done242:
 	VZEROUPPER
 	RET
 
@@ -6252,9 +5708,9 @@ TEXT ·avx512AdamWSplit(SB), NOSPLIT, $8-272
 	MOVQ         g_Data_base+192(FP), SI
 	MOVQ         $0x00000000, DI
 	CMPQ         DI, high_Rows+24(FP)
-	JGE          done266
+	JGE          done246
 
-loop265:
+loop245:
 	MOVQ DX, R8
 	MOVQ m_Stride+136(FP), R9
 	LEAQ (R8)(R9*4), R8
@@ -6266,9 +5722,9 @@ loop265:
 	LEAQ (R10)(R11*4), R10
 	MOVQ $0x00000000, R11
 	CMPQ R11, high_Cols+32(FP)
-	JGE  done268
+	JGE  done248
 
-loop267:
+loop247:
 	VMOVUPS      (AX)(R11*4), Z8
 	VMOVUPS      (CX)(R11*4), Z9
 	VPSLLD       $0x10, Z8, Z10
@@ -6321,9 +5777,9 @@ loop267:
 	VMOVUPS      Z8, (CX)(R11*4)
 	ADDQ         $0x00000010, R11
 	CMPQ         R11, high_Cols+32(FP)
-	JL           loop267
+	JL           loop247
 
-done268:
+done248:
 	MOVQ   m_Stride+136(FP), R8
 	IMUL3Q $0x00000002, R8, R8
 	LEAQ   (DX)(R8*4), DX
@@ -6339,9 +5795,9 @@ done268:
 	LEAQ   (CX)(R8*4), CX
 	ADDQ   $0x00000001, DI
 	CMPQ   DI, high_Rows+24(FP)
-	JL     loop265
+	JL     loop245
 
-done266:
+done246:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6354,49 +5810,25 @@ TEXT ·avx2RoundRows(SB), NOSPLIT, $0-120
 	VBROADCASTSS x4b400000<>+0(SB), Y0
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done270
+	JGE          done250
 
-loop269:
+loop249:
 	VBROADCASTSS x00000000<>+0(SB), Y1
 	VBROADCASTSS x00000000<>+0(SB), Y2
-	VBROADCASTSS x00000000<>+0(SB), Y3
-	VBROADCASTSS x00000000<>+0(SB), Y4
 	MOVQ         $0x00000000, BX
-	MOVQ         src_Cols+80(FP), SI
-	SUBQ         $0x18, SI
-	CMPQ         BX, SI
-	JGE          done272
+	CMPQ         BX, src_Cols+80(FP)
+	JGE          done252
 
-loop271:
-	VMOVUPS     (AX)(BX*4), Y5
-	VFMADD231PS Y5, Y5, Y1
-	ADDQ        $0x00000008, BX
-	VMOVUPS     (AX)(BX*4), Y5
-	VFMADD231PS Y5, Y5, Y2
-	ADDQ        $0x00000008, BX
-	VMOVUPS     (AX)(BX*4), Y5
-	VFMADD231PS Y5, Y5, Y3
-	ADDQ        $0x00000008, BX
-	VMOVUPS     (AX)(BX*4), Y5
-	VFMADD231PS Y5, Y5, Y4
-	ADDQ        $0x00000008, BX
-	CMPQ        BX, SI
-	JL          loop271
-
-done272:
-	CMPQ BX, src_Cols+80(FP)
-	JGE  done274
-
-loop273:
-	VMOVUPS     (AX)(BX*4), Y5
-	VFMADD231PS Y5, Y5, Y1
-	ADDQ        $0x00000008, BX
+loop251:
+	VMOVUPS     (AX)(BX*4), Y3
+	VFMADD231PS Y3, Y3, Y1
+	VMOVUPS     32(AX)(BX*4), Y3
+	VFMADD231PS Y3, Y3, Y2
+	ADDQ        $0x00000010, BX
 	CMPQ        BX, src_Cols+80(FP)
-	JL          loop273
+	JL          loop251
 
-done274:
-	VADDPS       Y2, Y1, Y1
-	VADDPS       Y4, Y3, Y2
+done252:
 	VADDPS       Y2, Y1, Y1
 	VPERM2F128   $0x01, Y1, Y1, Y2
 	VADDPS       Y2, Y1, Y1
@@ -6415,9 +5847,9 @@ done274:
 	VMOVSS       X2, (BX)(DX*4)
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done276
+	JGE          done254
 
-loop275:
+loop253:
 	VMOVUPS      (AX)(BX*4), Y2
 	VFMADD213PS  Y0, Y1, Y2
 	VBROADCASTSS x0000ffff<>+0(SB), Y3
@@ -6427,18 +5859,18 @@ loop275:
 	VMOVUPS      X2, (CX)(BX*2)
 	ADDQ         $0x00000008, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JL           loop275
+	JL           loop253
 
-done276:
+done254:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop269
+	JL   loop249
 
-done270:
+done250:
 	VZEROUPPER
 	RET
 
@@ -6454,33 +5886,33 @@ TEXT ·avx2RoundColumns(SB), NOSPLIT, $0-120
 	MOVQ scales_base+96(FP), AX
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done278
+	JGE  done256
 
-loop277:
+loop255:
 	VBROADCASTSS x00000000<>+0(SB), Y0
 	VMOVUPS      Y0, (AX)(CX*4)
 	ADDQ         $0x00000008, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop277
+	JL           loop255
 
-done278:
+done256:
 	MOVQ dst_Data_base+0(FP), CX
 	MOVQ src_Data_base+48(FP), DX
 	MOVQ $0x00000000, BX
 	MOVQ src_Rows+72(FP), SI
 	DECQ SI
 	CMPQ BX, SI
-	JGE  done280
+	JGE  done258
 
-loop279:
+loop257:
 	MOVQ DX, DI
 	MOVQ src_Stride+88(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ $0x00000000, R8
 	CMPQ R8, src_Cols+80(FP)
-	JGE  done282
+	JGE  done260
 
-loop281:
+loop259:
 	VMOVUPS     (AX)(R8*4), Y0
 	VMOVUPS     (DX)(R8*4), Y1
 	VFMADD231PS Y1, Y1, Y0
@@ -6489,9 +5921,9 @@ loop281:
 	VMOVUPS     Y0, (AX)(R8*4)
 	ADDQ        $0x00000008, R8
 	CMPQ        R8, src_Cols+80(FP)
-	JL          loop281
+	JL          loop259
 
-done282:
+done260:
 	MOVQ   src_Stride+88(FP), DI
 	IMUL3Q $0x00000002, DI, DI
 	LEAQ   (DX)(DI*4), DX
@@ -6499,37 +5931,37 @@ done282:
 	LEAQ   (CX)(DI*4), CX
 	ADDQ   $0x00000002, BX
 	CMPQ   BX, SI
-	JL     loop279
+	JL     loop257
 
-done280:
+done258:
 	CMPQ BX, src_Rows+72(FP)
-	JGE  done284
+	JGE  done262
 
-loop283:
+loop261:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done286
+	JGE  done264
 
-loop285:
+loop263:
 	VMOVUPS     (AX)(CX*4), Y0
 	VMOVUPS     (DX)(CX*4), Y1
 	VFMADD231PS Y1, Y1, Y0
 	VMOVUPS     Y0, (AX)(CX*4)
 	ADDQ        $0x00000008, CX
 	CMPQ        CX, src_Cols+80(FP)
-	JL          loop285
+	JL          loop263
 
-done286:
+done264:
 	ADDQ $0x00000001, BX
 	CMPQ BX, src_Rows+72(FP)
-	JL   loop283
+	JL   loop261
 
-done284:
+done262:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done288
+	JGE  done266
 
-loop287:
+loop265:
 	VMOVUPS      (AX)(CX*4), Y0
 	VBROADCASTSS x46ff7800<>+0(SB), Y1
 	VBROADCASTSS x17800000<>+0(SB), Y2
@@ -6539,9 +5971,9 @@ loop287:
 	VMOVUPS      Y0, (AX)(CX*4)
 	ADDQ         $0x00000008, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop287
+	JL           loop265
 
-done288:
+done266:
 	VBROADCASTSS x4b400000<>+0(SB), Y0
 	VBROADCASTSS x0000ffff<>+0(SB), Y1
 	MOVQ         dst_Data_base+0(FP), CX
@@ -6550,17 +5982,17 @@ done288:
 	MOVQ         src_Rows+72(FP), SI
 	DECQ         SI
 	CMPQ         BX, SI
-	JGE          done290
+	JGE          done268
 
-loop289:
+loop267:
 	MOVQ DX, DI
 	MOVQ src_Stride+88(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ $0x00000000, R8
 	CMPQ R8, src_Cols+80(FP)
-	JGE  done292
+	JGE  done270
 
-loop291:
+loop269:
 	VMOVUPS     (AX)(R8*4), Y2
 	VMOVUPS     (DX)(R8*4), Y3
 	VFMADD213PS Y0, Y2, Y3
@@ -6572,9 +6004,9 @@ loop291:
 	VMOVUPS     Y2, (CX)(R8*4)
 	ADDQ        $0x00000008, R8
 	CMPQ        R8, src_Cols+80(FP)
-	JL          loop291
+	JL          loop269
 
-done292:
+done270:
 	MOVQ   src_Stride+88(FP), DI
 	IMUL3Q $0x00000002, DI, DI
 	LEAQ   (DX)(DI*4), DX
@@ -6582,18 +6014,18 @@ done292:
 	LEAQ   (CX)(DI*4), CX
 	ADDQ   $0x00000002, BX
 	CMPQ   BX, SI
-	JL     loop289
+	JL     loop267
 
-done290:
+done268:
 	CMPQ BX, src_Rows+72(FP)
-	JGE  done294
+	JGE  done272
 
-loop293:
+loop271:
 	MOVQ $0x00000000, SI
 	CMPQ SI, src_Cols+80(FP)
-	JGE  done296
+	JGE  done274
 
-loop295:
+loop273:
 	VMOVUPS     (AX)(SI*4), Y2
 	VMOVUPS     (DX)(SI*4), Y3
 	VFMADD213PS Y0, Y2, Y3
@@ -6601,27 +6033,27 @@ loop295:
 	VMOVUPS     Y2, (CX)(SI*4)
 	ADDQ        $0x00000008, SI
 	CMPQ        SI, src_Cols+80(FP)
-	JL          loop295
+	JL          loop273
 
-done296:
+done274:
 	ADDQ $0x00000001, BX
 	CMPQ BX, src_Rows+72(FP)
-	JL   loop293
+	JL   loop271
 
-done294:
+done272:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done298
+	JGE  done276
 
-loop297:
+loop275:
 	VBROADCASTSS x3f800000<>+0(SB), Y0
 	VDIVPS       (AX)(CX*4), Y0, Y0
 	VMOVUPS      Y0, (AX)(CX*4)
 	ADDQ         $0x00000008, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop297
+	JL           loop275
 
-done298:
+done276:
 	VZEROUPPER
 	RET
 
@@ -6644,17 +6076,17 @@ TEXT ·avx2MultiplyInt16(SB), NOSPLIT, $8-264
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000010
-	JL      narrower300
+	JL      narrower278
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done302
+	JGE     done280
 
-loop301:
+loop279:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done304
+	JGE  done282
 
-loop303:
+loop281:
 	MOVQ         c_Rows+24(FP), SI
 	LEAQ         (CX), BX
 	DECQ         SI
@@ -6793,9 +6225,9 @@ loop303:
 	MOVQ         b_Rows+168(FP), R13
 	SUBQ         $0x03, R13
 	CMPQ         R12, R13
-	JGE          done306
+	JGE          done284
 
-loop305:
+loop283:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -6931,13 +6363,13 @@ loop305:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop305
+	JL           loop283
 
-done306:
+done284:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done308
+	JGE  done286
 
-loop307:
+loop285:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -6973,9 +6405,9 @@ loop307:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop307
+	JL           loop285
 
-done308:
+done286:
 	MOVQ         colScales_base+240(FP), BX
 	MOVQ         c_Rows+24(FP), DI
 	LEAQ         (CX), SI
@@ -7165,18 +6597,18 @@ done308:
 	VMOVUPS      Y11, 32(SI)(DX*4)
 	ADDQ         $0x00000010, DX
 	CMPQ         DX, c_Cols+32(FP)
-	JL           loop303
+	JL           loop281
 
-done304:
+done282:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop301
+	JL   loop279
 
-done302:
-	JMP done299
+done280:
+	JMP done277
 
-narrower300:
-done299:
+narrower278:
+done277:
 	VZEROUPPER
 	RET
 
@@ -7198,49 +6630,25 @@ TEXT ·avx2vnniRoundRows(SB), NOSPLIT, $0-120
 	VBROADCASTSS x4b400000<>+0(SB), Y0
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done310
+	JGE          done288
 
-loop309:
+loop287:
 	VBROADCASTSS x00000000<>+0(SB), Y1
 	VBROADCASTSS x00000000<>+0(SB), Y2
-	VBROADCASTSS x00000000<>+0(SB), Y3
-	VBROADCASTSS x00000000<>+0(SB), Y4
 	MOVQ         $0x00000000, BX
-	MOVQ         src_Cols+80(FP), SI
-	SUBQ         $0x18, SI
-	CMPQ         BX, SI
-	JGE          done312
+	CMPQ         BX, src_Cols+80(FP)
+	JGE          done290
 
-loop311:
-	VMOVUPS     (AX)(BX*4), Y5
-	VFMADD231PS Y5, Y5, Y1
-	ADDQ        $0x00000008, BX
-	VMOVUPS     (AX)(BX*4), Y5
-	VFMADD231PS Y5, Y5, Y2
-	ADDQ        $0x00000008, BX
-	VMOVUPS     (AX)(BX*4), Y5
-	VFMADD231PS Y5, Y5, Y3
-	ADDQ        $0x00000008, BX
-	VMOVUPS     (AX)(BX*4), Y5
-	VFMADD231PS Y5, Y5, Y4
-	ADDQ        $0x00000008, BX
-	CMPQ        BX, SI
-	JL          loop311
-
-done312:
-	CMPQ BX, src_Cols+80(FP)
-	JGE  done314
-
-loop313:
-	VMOVUPS     (AX)(BX*4), Y5
-	VFMADD231PS Y5, Y5, Y1
-	ADDQ        $0x00000008, BX
+loop289:
+	VMOVUPS     (AX)(BX*4), Y3
+	VFMADD231PS Y3, Y3, Y1
+	VMOVUPS     32(AX)(BX*4), Y3
+	VFMADD231PS Y3, Y3, Y2
+	ADDQ        $0x00000010, BX
 	CMPQ        BX, src_Cols+80(FP)
-	JL          loop313
+	JL          loop289
 
-done314:
-	VADDPS       Y2, Y1, Y1
-	VADDPS       Y4, Y3, Y2
+done290:
 	VADDPS       Y2, Y1, Y1
 	VPERM2F128   $0x01, Y1, Y1, Y2
 	VADDPS       Y2, Y1, Y1
@@ -7259,9 +6667,9 @@ done314:
 	VMOVSS       X2, (BX)(DX*4)
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done316
+	JGE          done292
 
-loop315:
+loop291:
 	VMOVUPS      (AX)(BX*4), Y2
 	VFMADD213PS  Y0, Y1, Y2
 	VBROADCASTSS x0000ffff<>+0(SB), Y3
@@ -7271,18 +6679,18 @@ loop315:
 	VMOVUPS      X2, (CX)(BX*2)
 	ADDQ         $0x00000008, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JL           loop315
+	JL           loop291
 
-done316:
+done292:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop309
+	JL   loop287
 
-done310:
+done288:
 	VZEROUPPER
 	RET
 
@@ -7292,33 +6700,33 @@ TEXT ·avx2vnniRoundColumns(SB), NOSPLIT, $0-120
 	MOVQ scales_base+96(FP), AX
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done318
+	JGE  done294
 
-loop317:
+loop293:
 	VBROADCASTSS x00000000<>+0(SB), Y0
 	VMOVUPS      Y0, (AX)(CX*4)
 	ADDQ         $0x00000008, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop317
+	JL           loop293
 
-done318:
+done294:
 	MOVQ dst_Data_base+0(FP), CX
 	MOVQ src_Data_base+48(FP), DX
 	MOVQ $0x00000000, BX
 	MOVQ src_Rows+72(FP), SI
 	DECQ SI
 	CMPQ BX, SI
-	JGE  done320
+	JGE  done296
 
-loop319:
+loop295:
 	MOVQ DX, DI
 	MOVQ src_Stride+88(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ $0x00000000, R8
 	CMPQ R8, src_Cols+80(FP)
-	JGE  done322
+	JGE  done298
 
-loop321:
+loop297:
 	VMOVUPS     (AX)(R8*4), Y0
 	VMOVUPS     (DX)(R8*4), Y1
 	VFMADD231PS Y1, Y1, Y0
@@ -7327,9 +6735,9 @@ loop321:
 	VMOVUPS     Y0, (AX)(R8*4)
 	ADDQ        $0x00000008, R8
 	CMPQ        R8, src_Cols+80(FP)
-	JL          loop321
+	JL          loop297
 
-done322:
+done298:
 	MOVQ   src_Stride+88(FP), DI
 	IMUL3Q $0x00000002, DI, DI
 	LEAQ   (DX)(DI*4), DX
@@ -7337,37 +6745,37 @@ done322:
 	LEAQ   (CX)(DI*4), CX
 	ADDQ   $0x00000002, BX
 	CMPQ   BX, SI
-	JL     loop319
+	JL     loop295
 
-done320:
+done296:
 	CMPQ BX, src_Rows+72(FP)
-	JGE  done324
+	JGE  done300
 
-loop323:
+loop299:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done326
+	JGE  done302
 
-loop325:
+loop301:
 	VMOVUPS     (AX)(CX*4), Y0
 	VMOVUPS     (DX)(CX*4), Y1
 	VFMADD231PS Y1, Y1, Y0
 	VMOVUPS     Y0, (AX)(CX*4)
 	ADDQ        $0x00000008, CX
 	CMPQ        CX, src_Cols+80(FP)
-	JL          loop325
+	JL          loop301
 
-done326:
+done302:
 	ADDQ $0x00000001, BX
 	CMPQ BX, src_Rows+72(FP)
-	JL   loop323
+	JL   loop299
 
-done324:
+done300:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done328
+	JGE  done304
 
-loop327:
+loop303:
 	VMOVUPS      (AX)(CX*4), Y0
 	VBROADCASTSS x46ff7800<>+0(SB), Y1
 	VBROADCASTSS x17800000<>+0(SB), Y2
@@ -7377,9 +6785,9 @@ loop327:
 	VMOVUPS      Y0, (AX)(CX*4)
 	ADDQ         $0x00000008, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop327
+	JL           loop303
 
-done328:
+done304:
 	VBROADCASTSS x4b400000<>+0(SB), Y0
 	VBROADCASTSS x0000ffff<>+0(SB), Y1
 	MOVQ         dst_Data_base+0(FP), CX
@@ -7388,17 +6796,17 @@ done328:
 	MOVQ         src_Rows+72(FP), SI
 	DECQ         SI
 	CMPQ         BX, SI
-	JGE          done330
+	JGE          done306
 
-loop329:
+loop305:
 	MOVQ DX, DI
 	MOVQ src_Stride+88(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ $0x00000000, R8
 	CMPQ R8, src_Cols+80(FP)
-	JGE  done332
+	JGE  done308
 
-loop331:
+loop307:
 	VMOVUPS     (AX)(R8*4), Y2
 	VMOVUPS     (DX)(R8*4), Y3
 	VFMADD213PS Y0, Y2, Y3
@@ -7410,9 +6818,9 @@ loop331:
 	VMOVUPS     Y2, (CX)(R8*4)
 	ADDQ        $0x00000008, R8
 	CMPQ        R8, src_Cols+80(FP)
-	JL          loop331
+	JL          loop307
 
-done332:
+done308:
 	MOVQ   src_Stride+88(FP), DI
 	IMUL3Q $0x00000002, DI, DI
 	LEAQ   (DX)(DI*4), DX
@@ -7420,18 +6828,18 @@ done332:
 	LEAQ   (CX)(DI*4), CX
 	ADDQ   $0x00000002, BX
 	CMPQ   BX, SI
-	JL     loop329
+	JL     loop305
 
-done330:
+done306:
 	CMPQ BX, src_Rows+72(FP)
-	JGE  done334
+	JGE  done310
 
-loop333:
+loop309:
 	MOVQ $0x00000000, SI
 	CMPQ SI, src_Cols+80(FP)
-	JGE  done336
+	JGE  done312
 
-loop335:
+loop311:
 	VMOVUPS     (AX)(SI*4), Y2
 	VMOVUPS     (DX)(SI*4), Y3
 	VFMADD213PS Y0, Y2, Y3
@@ -7439,27 +6847,27 @@ loop335:
 	VMOVUPS     Y2, (CX)(SI*4)
 	ADDQ        $0x00000008, SI
 	CMPQ        SI, src_Cols+80(FP)
-	JL          loop335
+	JL          loop311
 
-done336:
+done312:
 	ADDQ $0x00000001, BX
 	CMPQ BX, src_Rows+72(FP)
-	JL   loop333
+	JL   loop309
 
-done334:
+done310:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done338
+	JGE  done314
 
-loop337:
+loop313:
 	VBROADCASTSS x3f800000<>+0(SB), Y0
 	VDIVPS       (AX)(CX*4), Y0, Y0
 	VMOVUPS      Y0, (AX)(CX*4)
 	ADDQ         $0x00000008, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop337
+	JL           loop313
 
-done338:
+done314:
 	VZEROUPPER
 	RET
 
@@ -7482,17 +6890,17 @@ TEXT ·avx2vnniMultiplyInt16(SB), NOSPLIT, $8-264
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000010
-	JL      narrower340
+	JL      narrower316
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done342
+	JGE     done318
 
-loop341:
+loop317:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done344
+	JGE  done320
 
-loop343:
+loop319:
 	MOVQ         c_Rows+24(FP), SI
 	LEAQ         (CX), BX
 	DECQ         SI
@@ -7631,9 +7039,9 @@ loop343:
 	MOVQ         b_Rows+168(FP), R13
 	SUBQ         $0x03, R13
 	CMPQ         R12, R13
-	JGE          done346
+	JGE          done322
 
-loop345:
+loop321:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -7769,13 +7177,13 @@ loop345:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop345
+	JL           loop321
 
-done346:
+done322:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done348
+	JGE  done324
 
-loop347:
+loop323:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -7811,9 +7219,9 @@ loop347:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop347
+	JL           loop323
 
-done348:
+done324:
 	MOVQ         colScales_base+240(FP), BX
 	MOVQ         c_Rows+24(FP), DI
 	LEAQ         (CX), SI
@@ -8003,18 +7411,18 @@ done348:
 	VMOVUPS      Y11, 32(SI)(DX*4)
 	ADDQ         $0x00000010, DX
 	CMPQ         DX, c_Cols+32(FP)
-	JL           loop343
+	JL           loop319
 
-done344:
+done320:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop341
+	JL   loop317
 
-done342:
-	JMP done339
+done318:
+	JMP done315
 
-narrower340:
-done339:
+narrower316:
+done315:
 	VZEROUPPER
 	RET
 
@@ -8026,50 +7434,22 @@ TEXT ·avx512RoundRows(SB), NOSPLIT, $0-120
 	VBROADCASTSS x4b400000<>+0(SB), Z0
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done350
+	JGE          done326
 
-loop349:
+loop325:
 	VBROADCASTSS x00000000<>+0(SB), Z1
-	VBROADCASTSS x00000000<>+0(SB), Z2
-	VBROADCASTSS x00000000<>+0(SB), Z3
-	VBROADCASTSS x00000000<>+0(SB), Z4
 	MOVQ         $0x00000000, BX
-	MOVQ         src_Cols+80(FP), SI
-	SUBQ         $0x30, SI
-	CMPQ         BX, SI
-	JGE          done352
+	CMPQ         BX, src_Cols+80(FP)
+	JGE          done328
 
-loop351:
-	VMOVUPS     (AX)(BX*4), Z5
-	VFMADD231PS Z5, Z5, Z1
-	ADDQ        $0x00000010, BX
-	VMOVUPS     (AX)(BX*4), Z5
-	VFMADD231PS Z5, Z5, Z2
-	ADDQ        $0x00000010, BX
-	VMOVUPS     (AX)(BX*4), Z5
-	VFMADD231PS Z5, Z5, Z3
-	ADDQ        $0x00000010, BX
-	VMOVUPS     (AX)(BX*4), Z5
-	VFMADD231PS Z5, Z5, Z4
-	ADDQ        $0x00000010, BX
-	CMPQ        BX, SI
-	JL          loop351
-
-done352:
-	CMPQ BX, src_Cols+80(FP)
-	JGE  done354
-
-loop353:
-	VMOVUPS     (AX)(BX*4), Z5
-	VFMADD231PS Z5, Z5, Z1
+loop327:
+	VMOVUPS     (AX)(BX*4), Z2
+	VFMADD231PS Z2, Z2, Z1
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, src_Cols+80(FP)
-	JL          loop353
+	JL          loop327
 
-done354:
-	VADDPS       Z2, Z1, Z1
-	VADDPS       Z4, Z3, Z2
-	VADDPS       Z2, Z1, Z1
+done328:
 	VSHUFF32X4   $0x4e, Z1, Z1, Z2
 	VADDPS       Z2, Z1, Z1
 	VSHUFF32X4   $0xb1, Z1, Z1, Z2
@@ -8089,26 +7469,26 @@ done354:
 	VMOVSS       X2, (BX)(DX*4)
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done356
+	JGE          done330
 
-loop355:
+loop329:
 	VMOVUPS     (AX)(BX*4), Z2
 	VFMADD213PS Z0, Z1, Z2
 	VPMOVDW     Z2, (CX)(BX*2)
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, src_Cols+80(FP)
-	JL          loop355
+	JL          loop329
 
-done356:
+done330:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop349
+	JL   loop325
 
-done350:
+done326:
 	VZEROUPPER
 	RET
 
@@ -8118,33 +7498,33 @@ TEXT ·avx512RoundColumns(SB), NOSPLIT, $0-120
 	MOVQ scales_base+96(FP), AX
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done358
+	JGE  done332
 
-loop357:
+loop331:
 	VBROADCASTSS x00000000<>+0(SB), Z0
 	VMOVUPS      Z0, (AX)(CX*4)
 	ADDQ         $0x00000010, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop357
+	JL           loop331
 
-done358:
+done332:
 	MOVQ dst_Data_base+0(FP), CX
 	MOVQ src_Data_base+48(FP), DX
 	MOVQ $0x00000000, BX
 	MOVQ src_Rows+72(FP), SI
 	DECQ SI
 	CMPQ BX, SI
-	JGE  done360
+	JGE  done334
 
-loop359:
+loop333:
 	MOVQ DX, DI
 	MOVQ src_Stride+88(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ $0x00000000, R8
 	CMPQ R8, src_Cols+80(FP)
-	JGE  done362
+	JGE  done336
 
-loop361:
+loop335:
 	VMOVUPS     (AX)(R8*4), Z0
 	VMOVUPS     (DX)(R8*4), Z1
 	VFMADD231PS Z1, Z1, Z0
@@ -8153,9 +7533,9 @@ loop361:
 	VMOVUPS     Z0, (AX)(R8*4)
 	ADDQ        $0x00000010, R8
 	CMPQ        R8, src_Cols+80(FP)
-	JL          loop361
+	JL          loop335
 
-done362:
+done336:
 	MOVQ   src_Stride+88(FP), DI
 	IMUL3Q $0x00000002, DI, DI
 	LEAQ   (DX)(DI*4), DX
@@ -8163,37 +7543,37 @@ done362:
 	LEAQ   (CX)(DI*4), CX
 	ADDQ   $0x00000002, BX
 	CMPQ   BX, SI
-	JL     loop359
+	JL     loop333
 
-done360:
+done334:
 	CMPQ BX, src_Rows+72(FP)
-	JGE  done364
+	JGE  done338
 
-loop363:
+loop337:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done366
+	JGE  done340
 
-loop365:
+loop339:
 	VMOVUPS     (AX)(CX*4), Z0
 	VMOVUPS     (DX)(CX*4), Z1
 	VFMADD231PS Z1, Z1, Z0
 	VMOVUPS     Z0, (AX)(CX*4)
 	ADDQ        $0x00000010, CX
 	CMPQ        CX, src_Cols+80(FP)
-	JL          loop365
+	JL          loop339
 
-done366:
+done340:
 	ADDQ $0x00000001, BX
 	CMPQ BX, src_Rows+72(FP)
-	JL   loop363
+	JL   loop337
 
-done364:
+done338:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done368
+	JGE  done342
 
-loop367:
+loop341:
 	VMOVUPS      (AX)(CX*4), Z0
 	VBROADCASTSS x46ff7800<>+0(SB), Z1
 	VBROADCASTSS x17800000<>+0(SB), Z2
@@ -8203,9 +7583,9 @@ loop367:
 	VMOVUPS      Z0, (AX)(CX*4)
 	ADDQ         $0x00000010, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop367
+	JL           loop341
 
-done368:
+done342:
 	VBROADCASTSS x4b400000<>+0(SB), Z0
 	VBROADCASTSS x0000ffff<>+0(SB), Z1
 	MOVQ         dst_Data_base+0(FP), CX
@@ -8214,17 +7594,17 @@ done368:
 	MOVQ         src_Rows+72(FP), SI
 	DECQ         SI
 	CMPQ         BX, SI
-	JGE          done370
+	JGE          done344
 
-loop369:
+loop343:
 	MOVQ DX, DI
 	MOVQ src_Stride+88(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ $0x00000000, R8
 	CMPQ R8, src_Cols+80(FP)
-	JGE  done372
+	JGE  done346
 
-loop371:
+loop345:
 	VMOVUPS     (AX)(R8*4), Z2
 	VMOVUPS     (DX)(R8*4), Z3
 	VFMADD213PS Z0, Z2, Z3
@@ -8236,9 +7616,9 @@ loop371:
 	VMOVUPS     Z2, (CX)(R8*4)
 	ADDQ        $0x00000010, R8
 	CMPQ        R8, src_Cols+80(FP)
-	JL          loop371
+	JL          loop345
 
-done372:
+done346:
 	MOVQ   src_Stride+88(FP), DI
 	IMUL3Q $0x00000002, DI, DI
 	LEAQ   (DX)(DI*4), DX
@@ -8246,18 +7626,18 @@ done372:
 	LEAQ   (CX)(DI*4), CX
 	ADDQ   $0x00000002, BX
 	CMPQ   BX, SI
-	JL     loop369
+	JL     loop343
 
-done370:
+done344:
 	CMPQ BX, src_Rows+72(FP)
-	JGE  done374
+	JGE  done348
 
-loop373:
+loop347:
 	MOVQ $0x00000000, SI
 	CMPQ SI, src_Cols+80(FP)
-	JGE  done376
+	JGE  done350
 
-loop375:
+loop349:
 	VMOVUPS     (AX)(SI*4), Z2
 	VMOVUPS     (DX)(SI*4), Z3
 	VFMADD213PS Z0, Z2, Z3
@@ -8265,27 +7645,27 @@ loop375:
 	VMOVUPS     Z2, (CX)(SI*4)
 	ADDQ        $0x00000010, SI
 	CMPQ        SI, src_Cols+80(FP)
-	JL          loop375
+	JL          loop349
 
-done376:
+done350:
 	ADDQ $0x00000001, BX
 	CMPQ BX, src_Rows+72(FP)
-	JL   loop373
+	JL   loop347
 
-done374:
+done348:
 	MOVQ $0x00000000, CX
 	CMPQ CX, src_Cols+80(FP)
-	JGE  done378
+	JGE  done352
 
-loop377:
+loop351:
 	VBROADCASTSS x3f800000<>+0(SB), Z0
 	VDIVPS       (AX)(CX*4), Z0, Z0
 	VMOVUPS      Z0, (AX)(CX*4)
 	ADDQ         $0x00000010, CX
 	CMPQ         CX, src_Cols+80(FP)
-	JL           loop377
+	JL           loop351
 
-done378:
+done352:
 	VZEROUPPER
 	RET
 
@@ -8308,17 +7688,17 @@ TEXT ·avx512MultiplyInt16(SB), NOSPLIT, $8-264
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000040
-	JL      narrower380
+	JL      narrower354
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done382
+	JGE     done356
 
-loop381:
+loop355:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done384
+	JGE  done358
 
-loop383:
+loop357:
 	MOVQ         c_Rows+24(FP), SI
 	LEAQ         (CX), BX
 	DECQ         SI
@@ -8493,9 +7873,9 @@ loop383:
 	MOVQ         b_Rows+168(FP), R13
 	SUBQ         $0x03, R13
 	CMPQ         R12, R13
-	JGE          done386
+	JGE          done360
 
-loop385:
+loop359:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -8639,13 +8019,13 @@ loop385:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop385
+	JL           loop359
 
-done386:
+done360:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done388
+	JGE  done362
 
-loop387:
+loop361:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -8683,9 +8063,9 @@ loop387:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop387
+	JL           loop361
 
-done388:
+done362:
 	MOVQ         colScales_base+240(FP), BX
 	MOVQ         c_Rows+24(FP), DI
 	LEAQ         (CX), SI
@@ -8923,29 +8303,29 @@ done388:
 	VMOVUPS      Z23, 192(SI)(DX*4)
 	ADDQ         $0x00000040, DX
 	CMPQ         DX, c_Cols+32(FP)
-	JL           loop383
+	JL           loop357
 
-done384:
+done358:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop381
+	JL   loop355
 
-done382:
-	JMP done379
+done356:
+	JMP done353
 
-narrower380:
+narrower354:
 	CMPQ c_Cols+32(FP), $0x00000030
-	JL   narrower389
+	JL   narrower363
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done391
+	JGE  done365
 
-loop390:
+loop364:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done393
+	JGE  done367
 
-loop392:
+loop366:
 	MOVQ         c_Rows+24(FP), SI
 	LEAQ         (CX), BX
 	DECQ         SI
@@ -9102,9 +8482,9 @@ loop392:
 	MOVQ         b_Rows+168(FP), R13
 	SUBQ         $0x03, R13
 	CMPQ         R12, R13
-	JGE          done395
+	JGE          done369
 
-loop394:
+loop368:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -9220,13 +8600,13 @@ loop394:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop394
+	JL           loop368
 
-done395:
+done369:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done397
+	JGE  done371
 
-loop396:
+loop370:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -9257,9 +8637,9 @@ loop396:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop396
+	JL           loop370
 
-done397:
+done371:
 	MOVQ         colScales_base+240(FP), BX
 	MOVQ         c_Rows+24(FP), DI
 	LEAQ         (CX), SI
@@ -9473,29 +8853,29 @@ done397:
 	VMOVUPS      Z17, 128(SI)(DX*4)
 	ADDQ         $0x00000030, DX
 	CMPQ         DX, c_Cols+32(FP)
-	JL           loop392
+	JL           loop366
 
-done393:
+done367:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop390
+	JL   loop364
 
-done391:
-	JMP done379
+done365:
+	JMP done353
 
-narrower389:
+narrower363:
 	CMPQ c_Cols+32(FP), $0x00000020
-	JL   narrower398
+	JL   narrower372
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done400
+	JGE  done374
 
-loop399:
+loop373:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done402
+	JGE  done376
 
-loop401:
+loop375:
 	MOVQ         c_Rows+24(FP), SI
 	LEAQ         (CX), BX
 	DECQ         SI
@@ -9634,9 +9014,9 @@ loop401:
 	MOVQ         b_Rows+168(FP), R13
 	SUBQ         $0x03, R13
 	CMPQ         R12, R13
-	JGE          done404
+	JGE          done378
 
-loop403:
+loop377:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -9724,13 +9104,13 @@ loop403:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop403
+	JL           loop377
 
-done404:
+done378:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done406
+	JGE  done380
 
-loop405:
+loop379:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -9754,9 +9134,9 @@ loop405:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop405
+	JL           loop379
 
-done406:
+done380:
 	MOVQ         colScales_base+240(FP), BX
 	MOVQ         c_Rows+24(FP), DI
 	LEAQ         (CX), SI
@@ -9946,29 +9326,29 @@ done406:
 	VMOVUPS      Z11, 64(SI)(DX*4)
 	ADDQ         $0x00000020, DX
 	CMPQ         DX, c_Cols+32(FP)
-	JL           loop401
+	JL           loop375
 
-done402:
+done376:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop399
+	JL   loop373
 
-done400:
-	JMP done379
+done374:
+	JMP done353
 
-narrower398:
+narrower372:
 	CMPQ c_Cols+32(FP), $0x00000010
-	JL   narrower407
+	JL   narrower381
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done409
+	JGE  done383
 
-loop408:
+loop382:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done411
+	JGE  done385
 
-loop410:
+loop384:
 	MOVQ         c_Rows+24(FP), SI
 	LEAQ         (CX), BX
 	DECQ         SI
@@ -10089,9 +9469,9 @@ loop410:
 	MOVQ         b_Rows+168(FP), R13
 	SUBQ         $0x03, R13
 	CMPQ         R12, R13
-	JGE          done413
+	JGE          done387
 
-loop412:
+loop386:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VPDPWSSD     Z6, Z7, Z0
@@ -10151,13 +9531,13 @@ loop412:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop412
+	JL           loop386
 
-done413:
+done387:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done415
+	JGE  done389
 
-loop414:
+loop388:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VPDPWSSD     Z6, Z7, Z0
@@ -10174,9 +9554,9 @@ loop414:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop414
+	JL           loop388
 
-done415:
+done389:
 	MOVQ         colScales_base+240(FP), BX
 	MOVQ         c_Rows+24(FP), DI
 	LEAQ         (CX), SI
@@ -10342,18 +9722,18 @@ done415:
 	VMOVUPS      Z5, (SI)(DX*4)
 	ADDQ         $0x00000010, DX
 	CMPQ         DX, c_Cols+32(FP)
-	JL           loop410
+	JL           loop384
 
-done411:
+done385:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop408
+	JL   loop382
 
-done409:
-	JMP done379
+done383:
+	JMP done353
 
-narrower407:
-done379:
+narrower381:
+done353:
 	VZEROUPPER
 	RET
 
@@ -10365,25 +9745,25 @@ TEXT ·avx2Peaks(SB), NOSPLIT, $0-72
 	VBROADCASTSS x00000008<>+0(SB), Y1
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JGE          done417
+	JGE          done391
 
-loop416:
+loop390:
 	VBROADCASTSS x00000000<>+0(SB), Y2
 	VMOVUPS      lanes<>+0(SB), Y3
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Cols+32(FP)
-	JGE          done419
+	JGE          done393
 
-loop418:
+loop392:
 	VANDPS  (AX)(DX*4), Y0, Y4
 	VORPS   Y3, Y4, Y4
 	VPMAXUD Y4, Y2, Y2
 	VPADDD  Y1, Y3, Y3
 	ADDQ    $0x00000008, DX
 	CMPQ    DX, src_Cols+32(FP)
-	JL      loop418
+	JL      loop392
 
-done419:
+done393:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VPMAXUD      Y3, Y2, Y2
 	VPERMILPS    $0x4e, Y2, Y3
@@ -10398,9 +9778,9 @@ done419:
 	LEAQ         (AX)(DX*4), AX
 	ADDQ         $0x00000001, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JL           loop416
+	JL           loop390
 
-done417:
+done391:
 	VZEROUPPER
 	RET
 
@@ -10418,14 +9798,14 @@ TEXT ·avx2Rotate(SB), NOSPLIT, $0-96
 	MOVQ         src_Data_base+48(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, dst_Rows+24(FP)
-	JGE          done421
+	JGE          done395
 
-loop420:
+loop394:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done423
+	JGE  done397
 
-loop422:
+loop396:
 	VMULPS      (CX)(BX*4), Y0, Y4
 	VPERMILPS   $0xb1, Y4, Y5
 	VFMADD231PS Y1, Y4, Y5
@@ -10516,18 +9896,18 @@ loop422:
 	VMOVUPS     Y5, 224(AX)(BX*4)
 	ADDQ        $0x00000040, BX
 	CMPQ        BX, dst_Cols+32(FP)
-	JL          loop422
+	JL          loop396
 
-done423:
+done397:
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JL   loop420
+	JL   loop394
 
-done421:
+done395:
 	VZEROUPPER
 	RET
 
@@ -10600,22 +9980,22 @@ TEXT ·avx2Quantize(SB), NOSPLIT, $0-128
 	MOVQ         dst_Data_base+0(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done425
+	JGE          done399
 
-loop424:
+loop398:
 	VBROADCASTSS x0d800000<>+0(SB), Y3
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done427
+	JGE          done401
 
-loop426:
+loop400:
 	VANDPS  (AX)(BX*4), Y2, Y4
 	VPMAXUD Y4, Y3, Y3
 	ADDQ    $0x00000008, BX
 	CMPQ    BX, src_Cols+80(FP)
-	JL      loop426
+	JL      loop400
 
-done427:
+done401:
 	VPERM2F128 $0x01, Y3, Y3, Y4
 	VPMAXUD    Y4, Y3, Y3
 	VPERMILPS  $0x4e, Y3, Y4
@@ -10628,9 +10008,9 @@ done427:
 	VMOVSS     X3, (BX)(DX*4)
 	MOVQ       $0x00000000, BX
 	CMPQ       BX, src_Cols+80(FP)
-	JGE        done429
+	JGE        done403
 
-loop428:
+loop402:
 	VMOVUPS      (AX)(BX*4), Y3
 	VFMADD213PS  Y1, Y4, Y3
 	VBROADCASTSS x0c080400<>+0(SB), Y5
@@ -10640,18 +10020,18 @@ loop428:
 	VMOVQ        X3, (CX)(BX*1)
 	ADDQ         $0x00000008, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JL           loop428
+	JL           loop402
 
-done429:
+done403:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop424
+	JL   loop398
 
-done425:
+done399:
 	VZEROUPPER
 	RET
 
@@ -10680,17 +10060,17 @@ TEXT ·avx2MultiplyQuads(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000010
-	JL      narrower431
+	JL      narrower405
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done433
+	JGE     done407
 
-loop432:
+loop406:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done435
+	JGE  done409
 
-loop434:
+loop408:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -10805,9 +10185,9 @@ loop434:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done437
+	JGE     done411
 
-loop436:
+loop410:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -10991,13 +10371,13 @@ loop436:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop436
+	JL           loop410
 
-done437:
+done411:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done439
+	JGE  done413
 
-loop438:
+loop412:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -11045,9 +10425,9 @@ loop438:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop438
+	JL           loop412
 
-done439:
+done413:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -11110,18 +10490,18 @@ done439:
 	VMOVUPS Y11, 32(SI)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop434
+	JL      loop408
 
-done435:
+done409:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop432
+	JL   loop406
 
-done433:
-	JMP done430
+done407:
+	JMP done404
 
-narrower431:
-done430:
+narrower405:
+done404:
 	VZEROUPPER
 	RET
 
@@ -11133,9 +10513,9 @@ TEXT ·avx2Rescale(SB), NOSPLIT, $0-264
 	MOVQ bias_Data_base+120(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, c_Rows+24(FP)
-	JGE  done441
+	JGE  done415
 
-loop440:
+loop414:
 	MOVQ         rowScales_base+48(FP), SI
 	VBROADCASTSS (SI)(BX*4), Y0
 	MOVQ         peaks_base+168(FP), SI
@@ -11147,9 +10527,9 @@ loop440:
 	LEAQ         (SI)(DI*4), SI
 	MOVQ         $0x00000000, DI
 	CMPQ         DI, c_Cols+32(FP)
-	JGE          done443
+	JGE          done417
 
-loop442:
+loop416:
 	VMOVUPS     (DX)(DI*4), Y2
 	VCVTDQ2PS   (AX)(DI*4), Y3
 	VMULPS      Y0, Y3, Y3
@@ -11158,16 +10538,16 @@ loop442:
 	VMOVUPS     Y2, (AX)(DI*4)
 	ADDQ        $0x00000008, DI
 	CMPQ        DI, c_Cols+32(FP)
-	JL          loop442
+	JL          loop416
 
-done443:
+done417:
 	MOVQ c_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	ADDQ $0x00000001, BX
 	CMPQ BX, c_Rows+24(FP)
-	JL   loop440
+	JL   loop414
 
-done441:
+done415:
 	VZEROUPPER
 	RET
 
@@ -11179,25 +10559,25 @@ TEXT ·avx2vnniPeaks(SB), NOSPLIT, $0-72
 	VBROADCASTSS x00000008<>+0(SB), Y1
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JGE          done445
+	JGE          done419
 
-loop444:
+loop418:
 	VBROADCASTSS x00000000<>+0(SB), Y2
 	VMOVUPS      lanes<>+0(SB), Y3
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Cols+32(FP)
-	JGE          done447
+	JGE          done421
 
-loop446:
+loop420:
 	VANDPS  (AX)(DX*4), Y0, Y4
 	VORPS   Y3, Y4, Y4
 	VPMAXUD Y4, Y2, Y2
 	VPADDD  Y1, Y3, Y3
 	ADDQ    $0x00000008, DX
 	CMPQ    DX, src_Cols+32(FP)
-	JL      loop446
+	JL      loop420
 
-done447:
+done421:
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VPMAXUD      Y3, Y2, Y2
 	VPERMILPS    $0x4e, Y2, Y3
@@ -11212,9 +10592,9 @@ done447:
 	LEAQ         (AX)(DX*4), AX
 	ADDQ         $0x00000001, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JL           loop444
+	JL           loop418
 
-done445:
+done419:
 	VZEROUPPER
 	RET
 
@@ -11229,14 +10609,14 @@ TEXT ·avx2vnniRotate(SB), NOSPLIT, $0-96
 	MOVQ         src_Data_base+48(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, dst_Rows+24(FP)
-	JGE          done449
+	JGE          done423
 
-loop448:
+loop422:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done451
+	JGE  done425
 
-loop450:
+loop424:
 	VMULPS      (CX)(BX*4), Y0, Y4
 	VPERMILPS   $0xb1, Y4, Y5
 	VFMADD231PS Y1, Y4, Y5
@@ -11327,18 +10707,18 @@ loop450:
 	VMOVUPS     Y5, 224(AX)(BX*4)
 	ADDQ        $0x00000040, BX
 	CMPQ        BX, dst_Cols+32(FP)
-	JL          loop450
+	JL          loop424
 
-done451:
+done425:
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JL   loop448
+	JL   loop422
 
-done449:
+done423:
 	VZEROUPPER
 	RET
 
@@ -11354,22 +10734,22 @@ TEXT ·avx2vnniQuantize(SB), NOSPLIT, $0-128
 	MOVQ         dst_Data_base+0(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done453
+	JGE          done427
 
-loop452:
+loop426:
 	VBROADCASTSS x0d800000<>+0(SB), Y3
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done455
+	JGE          done429
 
-loop454:
+loop428:
 	VANDPS  (AX)(BX*4), Y2, Y4
 	VPMAXUD Y4, Y3, Y3
 	ADDQ    $0x00000008, BX
 	CMPQ    BX, src_Cols+80(FP)
-	JL      loop454
+	JL      loop428
 
-done455:
+done429:
 	VPERM2F128 $0x01, Y3, Y3, Y4
 	VPMAXUD    Y4, Y3, Y3
 	VPERMILPS  $0x4e, Y3, Y4
@@ -11382,9 +10762,9 @@ done455:
 	VMOVSS     X3, (BX)(DX*4)
 	MOVQ       $0x00000000, BX
 	CMPQ       BX, src_Cols+80(FP)
-	JGE        done457
+	JGE        done431
 
-loop456:
+loop430:
 	VMOVUPS      (AX)(BX*4), Y3
 	VFMADD213PS  Y1, Y4, Y3
 	VBROADCASTSS x0c080400<>+0(SB), Y5
@@ -11394,18 +10774,18 @@ loop456:
 	VMOVQ        X3, (CX)(BX*1)
 	ADDQ         $0x00000008, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JL           loop456
+	JL           loop430
 
-done457:
+done431:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop452
+	JL   loop426
 
-done453:
+done427:
 	VZEROUPPER
 	RET
 
@@ -11428,17 +10808,17 @@ TEXT ·avx2vnniMultiplyQuads(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000010
-	JL      narrower459
+	JL      narrower433
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done461
+	JGE     done435
 
-loop460:
+loop434:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done463
+	JGE  done437
 
-loop462:
+loop436:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -11553,9 +10933,9 @@ loop462:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done465
+	JGE     done439
 
-loop464:
+loop438:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -11691,13 +11071,13 @@ loop464:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop464
+	JL           loop438
 
-done465:
+done439:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done467
+	JGE  done441
 
-loop466:
+loop440:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (SI)(R12*4), Y14
@@ -11733,9 +11113,9 @@ loop466:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop466
+	JL           loop440
 
-done467:
+done441:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -11798,18 +11178,18 @@ done467:
 	VMOVUPS Y11, 32(SI)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop462
+	JL      loop436
 
-done463:
+done437:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop460
+	JL   loop434
 
-done461:
-	JMP done458
+done435:
+	JMP done432
 
-narrower459:
-done458:
+narrower433:
+done432:
 	VZEROUPPER
 	RET
 
@@ -11821,9 +11201,9 @@ TEXT ·avx2vnniRescale(SB), NOSPLIT, $0-264
 	MOVQ bias_Data_base+120(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, c_Rows+24(FP)
-	JGE  done469
+	JGE  done443
 
-loop468:
+loop442:
 	MOVQ         rowScales_base+48(FP), SI
 	VBROADCASTSS (SI)(BX*4), Y0
 	MOVQ         peaks_base+168(FP), SI
@@ -11835,9 +11215,9 @@ loop468:
 	LEAQ         (SI)(DI*4), SI
 	MOVQ         $0x00000000, DI
 	CMPQ         DI, c_Cols+32(FP)
-	JGE          done471
+	JGE          done445
 
-loop470:
+loop444:
 	VMOVUPS     (DX)(DI*4), Y2
 	VCVTDQ2PS   (AX)(DI*4), Y3
 	VMULPS      Y0, Y3, Y3
@@ -11846,16 +11226,16 @@ loop470:
 	VMOVUPS     Y2, (AX)(DI*4)
 	ADDQ        $0x00000008, DI
 	CMPQ        DI, c_Cols+32(FP)
-	JL          loop470
+	JL          loop444
 
-done471:
+done445:
 	MOVQ c_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	ADDQ $0x00000001, BX
 	CMPQ BX, c_Rows+24(FP)
-	JL   loop468
+	JL   loop442
 
-done469:
+done443:
 	VZEROUPPER
 	RET
 
@@ -11867,25 +11247,25 @@ TEXT ·avx512Peaks(SB), NOSPLIT, $0-72
 	VBROADCASTSS x00000010<>+0(SB), Z1
 	MOVQ         $0x00000000, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JGE          done473
+	JGE          done447
 
-loop472:
+loop446:
 	VBROADCASTSS x00000000<>+0(SB), Z2
 	VMOVUPS      lanes<>+0(SB), Z3
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Cols+32(FP)
-	JGE          done475
+	JGE          done449
 
-loop474:
+loop448:
 	VANDPS  (AX)(DX*4), Z0, Z4
 	VORPS   Z3, Z4, Z4
 	VPMAXUD Z4, Z2, Z2
 	VPADDD  Z1, Z3, Z3
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, src_Cols+32(FP)
-	JL      loop474
+	JL      loop448
 
-done475:
+done449:
 	VSHUFF32X4   $0x4e, Z2, Z2, Z3
 	VPMAXUD      Z3, Z2, Z2
 	VSHUFF32X4   $0xb1, Z2, Z2, Z3
@@ -11902,9 +11282,9 @@ done475:
 	LEAQ         (AX)(DX*4), AX
 	ADDQ         $0x00000001, CX
 	CMPQ         CX, src_Rows+24(FP)
-	JL           loop472
+	JL           loop446
 
-done473:
+done447:
 	VZEROUPPER
 	RET
 
@@ -11920,14 +11300,14 @@ TEXT ·avx512Rotate(SB), NOSPLIT, $0-96
 	MOVQ         src_Data_base+48(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, dst_Rows+24(FP)
-	JGE          done477
+	JGE          done451
 
-loop476:
+loop450:
 	MOVQ $0x00000000, BX
 	CMPQ BX, dst_Cols+32(FP)
-	JGE  done479
+	JGE  done453
 
-loop478:
+loop452:
 	VMULPS      (CX)(BX*4), Z0, Z5
 	VPERMILPS   $0xb1, Z5, Z6
 	VFMADD231PS Z1, Z5, Z6
@@ -11978,18 +11358,18 @@ loop478:
 	VMOVUPS     Z5, 192(AX)(BX*4)
 	ADDQ        $0x00000040, BX
 	CMPQ        BX, dst_Cols+32(FP)
-	JL          loop478
+	JL          loop452
 
-done479:
+done453:
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, dst_Rows+24(FP)
-	JL   loop476
+	JL   loop450
 
-done477:
+done451:
 	VZEROUPPER
 	RET
 
@@ -12023,22 +11403,22 @@ TEXT ·avx512Quantize(SB), NOSPLIT, $0-128
 	MOVQ         dst_Data_base+0(FP), CX
 	MOVQ         $0x00000000, DX
 	CMPQ         DX, src_Rows+72(FP)
-	JGE          done481
+	JGE          done455
 
-loop480:
+loop454:
 	VBROADCASTSS x0d800000<>+0(SB), Z3
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
-	JGE          done483
+	JGE          done457
 
-loop482:
+loop456:
 	VANDPS  (AX)(BX*4), Z2, Z4
 	VPMAXUD Z4, Z3, Z3
 	ADDQ    $0x00000010, BX
 	CMPQ    BX, src_Cols+80(FP)
-	JL      loop482
+	JL      loop456
 
-done483:
+done457:
 	VSHUFF32X4 $0x4e, Z3, Z3, Z4
 	VPMAXUD    Z4, Z3, Z3
 	VSHUFF32X4 $0xb1, Z3, Z3, Z4
@@ -12053,26 +11433,26 @@ done483:
 	VMOVSS     X3, (BX)(DX*4)
 	MOVQ       $0x00000000, BX
 	CMPQ       BX, src_Cols+80(FP)
-	JGE        done485
+	JGE        done459
 
-loop484:
+loop458:
 	VMOVUPS     (AX)(BX*4), Z3
 	VFMADD213PS Z1, Z4, Z3
 	VPMOVDB     Z3, (CX)(BX*1)
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, src_Cols+80(FP)
-	JL          loop484
+	JL          loop458
 
-done485:
+done459:
 	MOVQ src_Stride+88(FP), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ dst_Stride+40(FP), BX
 	LEAQ (CX)(BX*4), CX
 	ADDQ $0x00000001, DX
 	CMPQ DX, src_Rows+72(FP)
-	JL   loop480
+	JL   loop454
 
-done481:
+done455:
 	VZEROUPPER
 	RET
 
@@ -12095,17 +11475,17 @@ TEXT ·avx512MultiplyQuads(SB), NOSPLIT, $8-216
 	CMPQ    BX, $0x00000000
 	CMOVQEQ b_Data_base+144(FP), AX
 	CMPQ    c_Cols+32(FP), $0x00000040
-	JL      narrower487
+	JL      narrower461
 	MOVQ    $0x00000000, CX
 	CMPQ    CX, c_Rows+24(FP)
-	JGE     done489
+	JGE     done463
 
-loop488:
+loop462:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done491
+	JGE  done465
 
-loop490:
+loop464:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -12232,9 +11612,9 @@ loop490:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done493
+	JGE     done467
 
-loop492:
+loop466:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -12378,13 +11758,13 @@ loop492:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop492
+	JL           loop466
 
-done493:
+done467:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done495
+	JGE  done469
 
-loop494:
+loop468:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -12422,9 +11802,9 @@ loop494:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop494
+	JL           loop468
 
-done495:
+done469:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -12499,29 +11879,29 @@ done495:
 	VMOVUPS Z23, 192(SI)(DX*4)
 	ADDQ    $0x00000040, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop490
+	JL      loop464
 
-done491:
+done465:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop488
+	JL   loop462
 
-done489:
-	JMP done486
+done463:
+	JMP done460
 
-narrower487:
+narrower461:
 	CMPQ c_Cols+32(FP), $0x00000030
-	JL   narrower496
+	JL   narrower470
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done498
+	JGE  done472
 
-loop497:
+loop471:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done500
+	JGE  done474
 
-loop499:
+loop473:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -12642,9 +12022,9 @@ loop499:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done502
+	JGE     done476
 
-loop501:
+loop475:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -12760,13 +12140,13 @@ loop501:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop501
+	JL           loop475
 
-done502:
+done476:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done504
+	JGE  done478
 
-loop503:
+loop477:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
@@ -12797,9 +12177,9 @@ loop503:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop503
+	JL           loop477
 
-done504:
+done478:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -12868,29 +12248,29 @@ done504:
 	VMOVUPS Z17, 128(SI)(DX*4)
 	ADDQ    $0x00000030, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop499
+	JL      loop473
 
-done500:
+done474:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop497
+	JL   loop471
 
-done498:
-	JMP done486
+done472:
+	JMP done460
 
-narrower496:
+narrower470:
 	CMPQ c_Cols+32(FP), $0x00000020
-	JL   narrower505
+	JL   narrower479
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done507
+	JGE  done481
 
-loop506:
+loop480:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done509
+	JGE  done483
 
-loop508:
+loop482:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -13005,9 +12385,9 @@ loop508:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done511
+	JGE     done485
 
-loop510:
+loop484:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -13095,13 +12475,13 @@ loop510:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop510
+	JL           loop484
 
-done511:
+done485:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done513
+	JGE  done487
 
-loop512:
+loop486:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VBROADCASTSS (SI)(R12*4), Z14
@@ -13125,9 +12505,9 @@ loop512:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop512
+	JL           loop486
 
-done513:
+done487:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -13190,29 +12570,29 @@ done513:
 	VMOVUPS Z11, 64(SI)(DX*4)
 	ADDQ    $0x00000020, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop508
+	JL      loop482
 
-done509:
+done483:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop506
+	JL   loop480
 
-done507:
-	JMP done486
+done481:
+	JMP done460
 
-narrower505:
+narrower479:
 	CMPQ c_Cols+32(FP), $0x00000010
-	JL   narrower514
+	JL   narrower488
 	MOVQ $0x00000000, CX
 	CMPQ CX, c_Rows+24(FP)
-	JGE  done516
+	JGE  done490
 
-loop515:
+loop489:
 	MOVQ $0x00000000, DX
 	CMPQ DX, c_Cols+32(FP)
-	JGE  done518
+	JGE  done492
 
-loop517:
+loop491:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -13321,9 +12701,9 @@ loop517:
 	MOVQ    b_Rows+168(FP), R13
 	SUBQ    $0x03, R13
 	CMPQ    R12, R13
-	JGE     done520
+	JGE     done494
 
-loop519:
+loop493:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VPDPBUSD     Z6, Z7, Z0
@@ -13383,13 +12763,13 @@ loop519:
 	ADDQ         $0x00000400, BX
 	ADDQ         $0x00000004, R12
 	CMPQ         R12, R13
-	JL           loop519
+	JL           loop493
 
-done520:
+done494:
 	CMPQ R12, b_Rows+168(FP)
-	JGE  done522
+	JGE  done496
 
-loop521:
+loop495:
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (SI)(R12*4), Z7
 	VPDPBUSD     Z6, Z7, Z0
@@ -13406,9 +12786,9 @@ loop521:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, b_Rows+168(FP)
-	JL           loop521
+	JL           loop495
 
-done522:
+done496:
 	MOVQ    c_Rows+24(FP), SI
 	LEAQ    (CX), BX
 	DECQ    SI
@@ -13465,18 +12845,18 @@ done522:
 	VMOVUPS Z5, (SI)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, c_Cols+32(FP)
-	JL      loop517
+	JL      loop491
 
-done518:
+done492:
 	ADDQ $0x00000006, CX
 	CMPQ CX, c_Rows+24(FP)
-	JL   loop515
+	JL   loop489
 
-done516:
-	JMP done486
+done490:
+	JMP done460
 
-narrower514:
-done486:
+narrower488:
+done460:
 	VZEROUPPER
 	RET
 
@@ -13488,9 +12868,9 @@ TEXT ·avx512Rescale(SB), NOSPLIT, $0-264
 	MOVQ bias_Data_base+120(FP), DX
 	MOVQ $0x00000000, BX
 	CMPQ BX, c_Rows+24(FP)
-	JGE  done524
+	JGE  done498
 
-loop523:
+loop497:
 	MOVQ         rowScales_base+48(FP), SI
 	VBROADCASTSS (SI)(BX*4), Z0
 	MOVQ         peaks_base+168(FP), SI
@@ -13502,9 +12882,9 @@ loop523:
 	LEAQ         (SI)(DI*4), SI
 	MOVQ         $0x00000000, DI
 	CMPQ         DI, c_Cols+32(FP)
-	JGE          done526
+	JGE          done500
 
-loop525:
+loop499:
 	VMOVUPS     (DX)(DI*4), Z2
 	VCVTDQ2PS   (AX)(DI*4), Z3
 	VMULPS      Z0, Z3, Z3
@@ -13513,15 +12893,15 @@ loop525:
 	VMOVUPS     Z2, (AX)(DI*4)
 	ADDQ        $0x00000010, DI
 	CMPQ        DI, c_Cols+32(FP)
-	JL          loop525
+	JL          loop499
 
-done526:
+done500:
 	MOVQ c_Stride+40(FP), SI
 	LEAQ (AX)(SI*4), AX
 	ADDQ $0x00000001, BX
 	CMPQ BX, c_Rows+24(FP)
-	JL   loop523
+	JL   loop497
 
-done524:
+done498:
 	VZEROUPPER
 	RET

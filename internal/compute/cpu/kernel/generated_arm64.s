@@ -28,19 +28,19 @@ TEXT ·neonMultiply(SB), NOSPLIT, $8-216
 	MOVD $16, R1
 	MOVD c_Cols+32(FP), R2
 	CMP R1, R2
-	BLT narrower528
+	BLT narrower502
 	MOVD $0, R1
 	MOVD c_Rows+24(FP), R2
 	CMP R2, R1
-	BGE done530
+	BGE done504
 
-loop529:
+loop503:
 	MOVD $0, R2
 	MOVD c_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done532
+	BGE done506
 
-loop531:
+loop505:
 	MOVD c_Rows+24(FP), R6
 	MOVD $0(R1), R3
 	SUB $1, R6
@@ -203,9 +203,9 @@ loop531:
 	MOVD b_Rows+168(FP), R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE done534
+	BGE done508
 
-loop533:
+loop507:
 	FMOVQ.P 16(R6), F24
 	FMOVQ.P 16(R7), F25
 	FMOVQ.P 16(R8), F26
@@ -325,14 +325,14 @@ loop533:
 	ADD $1024, R3
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop533
+	BLT loop507
 
-done534:
+done508:
 	MOVD b_Rows+168(FP), R13
 	CMP R13, R12
-	BGE done536
+	BGE done510
 
-loop535:
+loop509:
 	FMOVS.P 4(R6), F24
 	FMOVS.P 4(R7), F25
 	FMOVS.P 4(R8), F26
@@ -369,9 +369,9 @@ loop535:
 	ADD $1, R12
 	MOVD b_Rows+168(FP), R13
 	CMP R13, R12
-	BLT loop535
+	BLT loop509
 
-done536:
+done510:
 	MOVD c_Rows+24(FP), R6
 	MOVD $0(R1), R3
 	SUB $1, R6
@@ -477,19 +477,19 @@ done536:
 	ADD $16, R2
 	MOVD c_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop531
+	BLT loop505
 
-done532:
+done506:
 	ADD $6, R1
 	MOVD c_Rows+24(FP), R2
 	CMP R2, R1
-	BLT loop529
+	BLT loop503
 
-done530:
-	B done527
+done504:
+	B done501
 
-narrower528:
-done527:
+narrower502:
+done501:
 	RET
 
 // func neonTranspose(dst Block, src Block)
@@ -505,17 +505,17 @@ TEXT ·neonTranspose(SB), NOSPLIT, $0-96
 	MOVD $0, R7
 	MOVD src_Rows+72(FP), R8
 	CMP R8, R7
-	BGE done538
+	BGE done512
 
-loop537:
+loop511:
 	MOVD dst_Data_base+0(FP), R8
 	ADD R7<<2, R8, R8
 	MOVD $0, R9
 	MOVD src_Cols+80(FP), R10
 	CMP R10, R9
-	BGE done540
+	BGE done514
 
-loop539:
+loop513:
 	ADD R9<<2, R6, R10
 	FMOVQ 0(R10), F0
 	ADD R0<<0, R10, R11
@@ -544,9 +544,9 @@ loop539:
 	ADD $4, R9
 	MOVD src_Cols+80(FP), R10
 	CMP R10, R9
-	BLT loop539
+	BLT loop513
 
-done540:
+done514:
 	MOVD src_Stride+88(FP), R8
 	MOVD $4, R9
 	MUL R9, R8
@@ -554,9 +554,9 @@ done540:
 	ADD $4, R7
 	MOVD src_Rows+72(FP), R8
 	CMP R8, R7
-	BLT loop537
+	BLT loop511
 
-done538:
+done512:
 	RET
 
 // func neonCopy(dst Block, src Block)
@@ -567,15 +567,15 @@ TEXT ·neonCopy(SB), NOSPLIT, $0-96
 	MOVD $0, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done542
+	BGE done516
 
-loop541:
+loop515:
 	MOVD $0, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done544
+	BGE done518
 
-loop543:
+loop517:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F0
 	ADD R3<<2, R0, R6
@@ -583,9 +583,9 @@ loop543:
 	ADD $4, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop543
+	BLT loop517
 
-done544:
+done518:
 	MOVD dst_Stride+40(FP), R3
 	ADD R3<<2, R0, R0
 	MOVD src_Stride+88(FP), R3
@@ -593,9 +593,9 @@ done544:
 	ADD $1, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop541
+	BLT loop515
 
-done542:
+done516:
 	RET
 
 // func neonAdd(dst Block, a Block, b Block)
@@ -607,15 +607,15 @@ TEXT ·neonAdd(SB), NOSPLIT, $0-144
 	MOVD $0, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done546
+	BGE done520
 
-loop545:
+loop519:
 	MOVD $0, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done548
+	BGE done522
 
-loop547:
+loop521:
 	ADD R6<<2, R1, R7
 	FMOVQ 0(R7), F0
 	ADD R6<<2, R2, R7
@@ -626,9 +626,9 @@ loop547:
 	ADD $4, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop547
+	BLT loop521
 
-done548:
+done522:
 	MOVD dst_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD a_Stride+88(FP), R6
@@ -638,9 +638,9 @@ done548:
 	ADD $1, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop545
+	BLT loop519
 
-done546:
+done520:
 	RET
 
 // func neonTimes(dst Block, a Block, b Block)
@@ -652,15 +652,15 @@ TEXT ·neonTimes(SB), NOSPLIT, $0-144
 	MOVD $0, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done550
+	BGE done524
 
-loop549:
+loop523:
 	MOVD $0, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done552
+	BGE done526
 
-loop551:
+loop525:
 	ADD R6<<2, R1, R7
 	FMOVQ 0(R7), F0
 	ADD R6<<2, R2, R7
@@ -671,9 +671,9 @@ loop551:
 	ADD $4, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop551
+	BLT loop525
 
-done552:
+done526:
 	MOVD dst_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD a_Stride+88(FP), R6
@@ -683,9 +683,9 @@ done552:
 	ADD $1, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop549
+	BLT loop523
 
-done550:
+done524:
 	RET
 
 // func neonDropout(dst Block, src Block, mask Mask)
@@ -707,16 +707,16 @@ TEXT ·neonDropout(SB), NOSPLIT, $0-112
 	MOVD $0, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done554
+	BGE done528
 
-loop553:
+loop527:
 	VMOV V3.B16, V4.B16
 	MOVD $0, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done556
+	BGE done530
 
-loop555:
+loop529:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F5
 	WORD $0x6e25dc45 // VFMUL V5.S4, V2.S4, V5.S4
@@ -739,9 +739,9 @@ loop555:
 	ADD $4, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop555
+	BLT loop529
 
-done556:
+done530:
 	VADD V0.S4, V3.S4, V3.S4
 	MOVD dst_Stride+40(FP), R3
 	ADD R3<<2, R0, R0
@@ -750,9 +750,9 @@ done556:
 	ADD $1, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop553
+	BLT loop527
 
-done554:
+done528:
 	RET
 
 DATA lanes<>+0(SB)/4, $0x00000000
@@ -781,15 +781,15 @@ TEXT ·neonGELU(SB), NOSPLIT, $0-96
 	MOVD $0, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done558
+	BGE done532
 
-loop557:
+loop531:
 	MOVD $0, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done560
+	BGE done534
 
-loop559:
+loop533:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F0
 	FMOVQ 48(R19), F1
@@ -842,9 +842,9 @@ loop559:
 	ADD $4, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop559
+	BLT loop533
 
-done560:
+done534:
 	MOVD dst_Stride+40(FP), R3
 	ADD R3<<2, R0, R0
 	MOVD src_Stride+88(FP), R3
@@ -852,9 +852,9 @@ done560:
 	ADD $1, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop557
+	BLT loop531
 
-done558:
+done532:
 	RET
 
 // func neonGELUSlope(dst Block, slope Block, src Block)
@@ -866,15 +866,15 @@ TEXT ·neonGELUSlope(SB), NOSPLIT, $0-144
 	MOVD $0, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done562
+	BGE done536
 
-loop561:
+loop535:
 	MOVD $0, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done564
+	BGE done538
 
-loop563:
+loop537:
 	ADD R6<<2, R2, R7
 	FMOVQ 0(R7), F0
 	FMOVQ 48(R19), F1
@@ -939,9 +939,9 @@ loop563:
 	ADD $4, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop563
+	BLT loop537
 
-done564:
+done538:
 	MOVD dst_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD slope_Stride+88(FP), R6
@@ -951,9 +951,9 @@ done564:
 	ADD $1, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop561
+	BLT loop535
 
-done562:
+done536:
 	RET
 
 // func neonTanhSlope(dst Block, slope Block, src Block)
@@ -965,15 +965,15 @@ TEXT ·neonTanhSlope(SB), NOSPLIT, $0-144
 	MOVD $0, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done566
+	BGE done540
 
-loop565:
+loop539:
 	MOVD $0, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done568
+	BGE done542
 
-loop567:
+loop541:
 	ADD R6<<2, R2, R7
 	FMOVQ 0(R7), F0
 	FMOVQ 64(R19), F1
@@ -1017,9 +1017,9 @@ loop567:
 	ADD $4, R6
 	MOVD dst_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop567
+	BLT loop541
 
-done568:
+done542:
 	MOVD dst_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD slope_Stride+88(FP), R6
@@ -1029,9 +1029,9 @@ done568:
 	ADD $1, R3
 	MOVD dst_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop565
+	BLT loop539
 
-done566:
+done540:
 	RET
 
 // func neonNormalize(dst Block, z Block, gain Block, bias Block, live Block, inverse []float32, share float32, epsilon float32)
@@ -1049,125 +1049,49 @@ TEXT ·neonNormalize(SB), NOSPLIT, $0-272
 	MOVD $0, R7
 	MOVD dst_Rows+24(FP), R8
 	CMP R8, R7
-	BGE done570
+	BGE done544
 
-loop569:
+loop543:
 	FMOVQ 320(R19), F2
-	FMOVQ 320(R19), F3
-	FMOVQ 320(R19), F4
-	FMOVQ 320(R19), F5
 	MOVD $0, R8
 	MOVD dst_Cols+32(FP), R9
-	SUB $12, R9
 	CMP R9, R8
-	BGE done572
+	BGE done546
 
-loop571:
-	ADD R8<<2, R1, R10
-	FMOVQ 0(R10), F6
-	WORD $0x4e26d442 // VFADD V6.S4, V2.S4, V2.S4
-	ADD $4, R8
-	ADD R8<<2, R1, R10
-	FMOVQ 0(R10), F6
-	WORD $0x4e26d463 // VFADD V6.S4, V3.S4, V3.S4
-	ADD $4, R8
-	ADD R8<<2, R1, R10
-	FMOVQ 0(R10), F6
-	WORD $0x4e26d484 // VFADD V6.S4, V4.S4, V4.S4
-	ADD $4, R8
-	ADD R8<<2, R1, R10
-	FMOVQ 0(R10), F6
-	WORD $0x4e26d4a5 // VFADD V6.S4, V5.S4, V5.S4
-	ADD $4, R8
-	CMP R9, R8
-	BLT loop571
-
-done572:
-	MOVD dst_Cols+32(FP), R9
-	CMP R9, R8
-	BGE done574
-
-loop573:
+loop545:
 	ADD R8<<2, R1, R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e26d442 // VFADD V6.S4, V2.S4, V2.S4
+	FMOVQ 0(R9), F3
+	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
 	ADD $4, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BLT loop573
+	BLT loop545
 
-done574:
-	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
-	WORD $0x4e25d483 // VFADD V5.S4, V4.S4, V3.S4
-	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
+done546:
 	VEXT $8, V2.B16, V2.B16, V3.B16
 	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
 	VREV64 V2.S4, V3.S4
 	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
 	WORD $0x6e20dc42 // VFMUL V0.S4, V2.S4, V2.S4
 	FMOVQ 320(R19), F3
-	FMOVQ 320(R19), F4
-	FMOVQ 320(R19), F5
-	FMOVQ 320(R19), F6
 	MOVD $0, R8
 	MOVD dst_Cols+32(FP), R9
-	SUB $12, R9
 	CMP R9, R8
-	BGE done576
+	BGE done548
 
-loop575:
-	ADD R8<<2, R1, R10
-	FMOVQ 0(R10), F7
-	ADD R8<<2, R6, R10
-	FMOVQ 0(R10), F8
-	VFMLS V8.S4, V2.S4, V7.S4
-	VFMLA V7.S4, V7.S4, V3.S4
-	ADD $4, R8
-	ADD R8<<2, R1, R10
-	FMOVQ 0(R10), F7
-	ADD R8<<2, R6, R10
-	FMOVQ 0(R10), F8
-	VFMLS V8.S4, V2.S4, V7.S4
-	VFMLA V7.S4, V7.S4, V4.S4
-	ADD $4, R8
-	ADD R8<<2, R1, R10
-	FMOVQ 0(R10), F7
-	ADD R8<<2, R6, R10
-	FMOVQ 0(R10), F8
-	VFMLS V8.S4, V2.S4, V7.S4
-	VFMLA V7.S4, V7.S4, V5.S4
-	ADD $4, R8
-	ADD R8<<2, R1, R10
-	FMOVQ 0(R10), F7
-	ADD R8<<2, R6, R10
-	FMOVQ 0(R10), F8
-	VFMLS V8.S4, V2.S4, V7.S4
-	VFMLA V7.S4, V7.S4, V6.S4
-	ADD $4, R8
-	CMP R9, R8
-	BLT loop575
-
-done576:
-	MOVD dst_Cols+32(FP), R9
-	CMP R9, R8
-	BGE done578
-
-loop577:
+loop547:
 	ADD R8<<2, R1, R9
-	FMOVQ 0(R9), F7
+	FMOVQ 0(R9), F4
 	ADD R8<<2, R6, R9
-	FMOVQ 0(R9), F8
-	VFMLS V8.S4, V2.S4, V7.S4
-	VFMLA V7.S4, V7.S4, V3.S4
+	FMOVQ 0(R9), F5
+	VFMLS V5.S4, V2.S4, V4.S4
+	VFMLA V4.S4, V4.S4, V3.S4
 	ADD $4, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BLT loop577
+	BLT loop547
 
-done578:
-	WORD $0x4e24d463 // VFADD V4.S4, V3.S4, V3.S4
-	WORD $0x4e26d4a4 // VFADD V6.S4, V5.S4, V4.S4
-	WORD $0x4e24d463 // VFADD V4.S4, V3.S4, V3.S4
+done548:
 	VEXT $8, V3.B16, V3.B16, V4.B16
 	WORD $0x4e24d463 // VFADD V4.S4, V3.S4, V3.S4
 	VREV64 V3.S4, V4.S4
@@ -1183,9 +1107,9 @@ done578:
 	MOVD $0, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BGE done580
+	BGE done550
 
-loop579:
+loop549:
 	ADD R8<<2, R1, R9
 	FMOVQ 0(R9), F4
 	ADD R8<<2, R6, R9
@@ -1204,9 +1128,9 @@ loop579:
 	ADD $4, R8
 	MOVD dst_Cols+32(FP), R9
 	CMP R9, R8
-	BLT loop579
+	BLT loop549
 
-done580:
+done550:
 	MOVD dst_Stride+40(FP), R8
 	ADD R8<<2, R0, R0
 	MOVD z_Stride+88(FP), R8
@@ -1214,9 +1138,9 @@ done580:
 	ADD $1, R7
 	MOVD dst_Rows+24(FP), R8
 	CMP R8, R7
-	BLT loop569
+	BLT loop543
 
-done570:
+done544:
 	RET
 
 // func neonNormalizeBack(grad Block, z Block, gain Block, live Block, dGain Block, dBias Block, inverse []float32, share float32)
@@ -1233,148 +1157,44 @@ TEXT ·neonNormalizeBack(SB), NOSPLIT, $0-316
 	MOVD $0, R8
 	MOVD grad_Rows+24(FP), R9
 	CMP R9, R8
-	BGE done582
+	BGE done552
 
-loop581:
+loop551:
 	FMOVQ 320(R19), F1
 	FMOVQ 320(R19), F2
-	FMOVQ 320(R19), F3
-	FMOVQ 320(R19), F4
-	FMOVQ 320(R19), F5
 	MOVD $0, R9
 	MOVD grad_Cols+32(FP), R10
-	SUB $12, R10
 	CMP R10, R9
-	BGE done584
+	BGE done554
 
-loop583:
-	ADD R9<<2, R0, R11
-	FMOVQ 0(R11), F6
-	ADD R9<<2, R1, R11
-	FMOVQ 0(R11), F7
-	ADD R9<<2, R6, R11
-	FMOVQ 0(R11), F8
-	VFMLA V7.S4, V6.S4, V8.S4
-	ADD R9<<2, R6, R11
-	FMOVQ F8, 0(R11)
-	ADD R9<<2, R7, R11
-	FMOVQ 0(R11), F8
-	WORD $0x4e28d4c8 // VFADD V8.S4, V6.S4, V8.S4
-	ADD R9<<2, R7, R11
-	FMOVQ F8, 0(R11)
-	ADD R9<<2, R2, R11
-	FMOVQ 0(R11), F8
-	WORD $0x6e28dcc6 // VFMUL V8.S4, V6.S4, V6.S4
-	ADD R9<<2, R0, R11
-	FMOVQ F6, 0(R11)
-	WORD $0x4e26d442 // VFADD V6.S4, V2.S4, V2.S4
-	VFMLA V7.S4, V6.S4, V1.S4
-	ADD $4, R9
-	ADD R9<<2, R0, R11
-	FMOVQ 0(R11), F6
-	ADD R9<<2, R1, R11
-	FMOVQ 0(R11), F7
-	ADD R9<<2, R6, R11
-	FMOVQ 0(R11), F8
-	VFMLA V7.S4, V6.S4, V8.S4
-	ADD R9<<2, R6, R11
-	FMOVQ F8, 0(R11)
-	ADD R9<<2, R7, R11
-	FMOVQ 0(R11), F8
-	WORD $0x4e28d4c8 // VFADD V8.S4, V6.S4, V8.S4
-	ADD R9<<2, R7, R11
-	FMOVQ F8, 0(R11)
-	ADD R9<<2, R2, R11
-	FMOVQ 0(R11), F8
-	WORD $0x6e28dcc6 // VFMUL V8.S4, V6.S4, V6.S4
-	ADD R9<<2, R0, R11
-	FMOVQ F6, 0(R11)
-	WORD $0x4e26d463 // VFADD V6.S4, V3.S4, V3.S4
-	VFMLA V7.S4, V6.S4, V1.S4
-	ADD $4, R9
-	ADD R9<<2, R0, R11
-	FMOVQ 0(R11), F6
-	ADD R9<<2, R1, R11
-	FMOVQ 0(R11), F7
-	ADD R9<<2, R6, R11
-	FMOVQ 0(R11), F8
-	VFMLA V7.S4, V6.S4, V8.S4
-	ADD R9<<2, R6, R11
-	FMOVQ F8, 0(R11)
-	ADD R9<<2, R7, R11
-	FMOVQ 0(R11), F8
-	WORD $0x4e28d4c8 // VFADD V8.S4, V6.S4, V8.S4
-	ADD R9<<2, R7, R11
-	FMOVQ F8, 0(R11)
-	ADD R9<<2, R2, R11
-	FMOVQ 0(R11), F8
-	WORD $0x6e28dcc6 // VFMUL V8.S4, V6.S4, V6.S4
-	ADD R9<<2, R0, R11
-	FMOVQ F6, 0(R11)
-	WORD $0x4e26d484 // VFADD V6.S4, V4.S4, V4.S4
-	VFMLA V7.S4, V6.S4, V1.S4
-	ADD $4, R9
-	ADD R9<<2, R0, R11
-	FMOVQ 0(R11), F6
-	ADD R9<<2, R1, R11
-	FMOVQ 0(R11), F7
-	ADD R9<<2, R6, R11
-	FMOVQ 0(R11), F8
-	VFMLA V7.S4, V6.S4, V8.S4
-	ADD R9<<2, R6, R11
-	FMOVQ F8, 0(R11)
-	ADD R9<<2, R7, R11
-	FMOVQ 0(R11), F8
-	WORD $0x4e28d4c8 // VFADD V8.S4, V6.S4, V8.S4
-	ADD R9<<2, R7, R11
-	FMOVQ F8, 0(R11)
-	ADD R9<<2, R2, R11
-	FMOVQ 0(R11), F8
-	WORD $0x6e28dcc6 // VFMUL V8.S4, V6.S4, V6.S4
-	ADD R9<<2, R0, R11
-	FMOVQ F6, 0(R11)
-	WORD $0x4e26d4a5 // VFADD V6.S4, V5.S4, V5.S4
-	VFMLA V7.S4, V6.S4, V1.S4
-	ADD $4, R9
-	CMP R10, R9
-	BLT loop583
-
-done584:
-	MOVD grad_Cols+32(FP), R10
-	CMP R10, R9
-	BGE done586
-
-loop585:
+loop553:
 	ADD R9<<2, R0, R10
-	FMOVQ 0(R10), F6
+	FMOVQ 0(R10), F3
 	ADD R9<<2, R1, R10
-	FMOVQ 0(R10), F7
+	FMOVQ 0(R10), F4
 	ADD R9<<2, R6, R10
-	FMOVQ 0(R10), F8
-	VFMLA V7.S4, V6.S4, V8.S4
+	FMOVQ 0(R10), F5
+	VFMLA V4.S4, V3.S4, V5.S4
 	ADD R9<<2, R6, R10
-	FMOVQ F8, 0(R10)
+	FMOVQ F5, 0(R10)
 	ADD R9<<2, R7, R10
-	FMOVQ 0(R10), F8
-	WORD $0x4e28d4c8 // VFADD V8.S4, V6.S4, V8.S4
+	FMOVQ 0(R10), F5
+	WORD $0x4e25d465 // VFADD V5.S4, V3.S4, V5.S4
 	ADD R9<<2, R7, R10
-	FMOVQ F8, 0(R10)
+	FMOVQ F5, 0(R10)
 	ADD R9<<2, R2, R10
-	FMOVQ 0(R10), F8
-	WORD $0x6e28dcc6 // VFMUL V8.S4, V6.S4, V6.S4
+	FMOVQ 0(R10), F5
+	WORD $0x6e25dc63 // VFMUL V5.S4, V3.S4, V3.S4
 	ADD R9<<2, R0, R10
-	FMOVQ F6, 0(R10)
-	WORD $0x4e26d442 // VFADD V6.S4, V2.S4, V2.S4
-	VFMLA V7.S4, V6.S4, V1.S4
+	FMOVQ F3, 0(R10)
+	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
+	VFMLA V4.S4, V3.S4, V1.S4
 	ADD $4, R9
 	MOVD grad_Cols+32(FP), R10
 	CMP R10, R9
-	BLT loop585
+	BLT loop553
 
-done586:
-	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
-	WORD $0x4e25d483 // VFADD V5.S4, V4.S4, V3.S4
-	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
+done554:
 	VEXT $8, V2.B16, V2.B16, V3.B16
 	WORD $0x4e23d442 // VFADD V3.S4, V2.S4, V2.S4
 	VREV64 V2.S4, V3.S4
@@ -1392,9 +1212,9 @@ done586:
 	MOVD $0, R9
 	MOVD grad_Cols+32(FP), R10
 	CMP R10, R9
-	BGE done588
+	BGE done556
 
-loop587:
+loop555:
 	ADD R9<<2, R0, R10
 	FMOVQ 0(R10), F4
 	ADD R9<<2, R3, R10
@@ -1409,9 +1229,9 @@ loop587:
 	ADD $4, R9
 	MOVD grad_Cols+32(FP), R10
 	CMP R10, R9
-	BLT loop587
+	BLT loop555
 
-done588:
+done556:
 	MOVD grad_Stride+40(FP), R9
 	ADD R9<<2, R0, R0
 	MOVD z_Stride+88(FP), R9
@@ -1419,9 +1239,9 @@ done588:
 	ADD $1, R8
 	MOVD grad_Rows+24(FP), R9
 	CMP R9, R8
-	BLT loop581
+	BLT loop551
 
-done582:
+done552:
 	RET
 
 // func neonSoftmax(p Block, scale float32)
@@ -1435,214 +1255,82 @@ TEXT ·neonSoftmax(SB), NOSPLIT, $0-52
 	MOVD $0, R1
 	MOVD p_Rows+24(FP), R2
 	CMP R2, R1
-	BGE done590
+	BGE done558
 
-loop589:
+loop557:
 	FMOVQ 416(R19), F1
 	MOVD $0, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done592
+	BGE done560
 
-loop591:
+loop559:
 	ADD R2<<2, R0, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22f421 // VFMAX V2.S4, V1.S4, V1.S4
 	ADD $4, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop591
+	BLT loop559
 
-done592:
+done560:
 	VEXT $8, V1.B16, V1.B16, V2.B16
 	WORD $0x4e22f421 // VFMAX V2.S4, V1.S4, V1.S4
 	VREV64 V1.S4, V2.S4
 	WORD $0x4e22f421 // VFMAX V2.S4, V1.S4, V1.S4
 	FMOVQ 64(R19), F2
 	FMOVQ 320(R19), F3
-	FMOVQ 320(R19), F4
-	FMOVQ 320(R19), F5
-	FMOVQ 320(R19), F6
 	MOVD $0, R2
 	MOVD p_Cols+32(FP), R3
-	SUB $12, R3
 	CMP R3, R2
-	BGE done594
+	BGE done562
 
-loop593:
-	ADD R2<<2, R0, R6
-	FMOVQ 0(R6), F7
-	WORD $0x4ea1d4e7 // VFSUB V1.S4, V7.S4, V7.S4
-	WORD $0x6e20dce7 // VFMUL V0.S4, V7.S4, V7.S4
-	FMOVQ 112(R19), F8
-	WORD $0x4e27f507 // VFMAX V7.S4, V8.S4, V7.S4
-	FMOVQ 128(R19), F8
-	WORD $0x4e28d4e9 // VFADD V8.S4, V7.S4, V9.S4
-	WORD $0x4ea8d528 // VFSUB V8.S4, V9.S4, V8.S4
-	WORD $0x4ea8d4e7 // VFSUB V8.S4, V7.S4, V7.S4
-	FMOVQ 144(R19), F8
-	FMOVQ 160(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 176(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	FMOVQ 192(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 208(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	FMOVQ 224(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 64(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	VSHL $23, V9.S4, V7.S4
-	VADD V7.S4, V8.S4, V7.S4
-	ADD R2<<2, R0, R6
-	FMOVQ F7, 0(R6)
-	WORD $0x4e27d463 // VFADD V7.S4, V3.S4, V3.S4
-	ADD $4, R2
-	ADD R2<<2, R0, R6
-	FMOVQ 0(R6), F7
-	WORD $0x4ea1d4e7 // VFSUB V1.S4, V7.S4, V7.S4
-	WORD $0x6e20dce7 // VFMUL V0.S4, V7.S4, V7.S4
-	FMOVQ 112(R19), F8
-	WORD $0x4e27f507 // VFMAX V7.S4, V8.S4, V7.S4
-	FMOVQ 128(R19), F8
-	WORD $0x4e28d4e9 // VFADD V8.S4, V7.S4, V9.S4
-	WORD $0x4ea8d528 // VFSUB V8.S4, V9.S4, V8.S4
-	WORD $0x4ea8d4e7 // VFSUB V8.S4, V7.S4, V7.S4
-	FMOVQ 144(R19), F8
-	FMOVQ 160(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 176(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	FMOVQ 192(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 208(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	FMOVQ 224(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 64(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	VSHL $23, V9.S4, V7.S4
-	VADD V7.S4, V8.S4, V7.S4
-	ADD R2<<2, R0, R6
-	FMOVQ F7, 0(R6)
-	WORD $0x4e27d484 // VFADD V7.S4, V4.S4, V4.S4
-	ADD $4, R2
-	ADD R2<<2, R0, R6
-	FMOVQ 0(R6), F7
-	WORD $0x4ea1d4e7 // VFSUB V1.S4, V7.S4, V7.S4
-	WORD $0x6e20dce7 // VFMUL V0.S4, V7.S4, V7.S4
-	FMOVQ 112(R19), F8
-	WORD $0x4e27f507 // VFMAX V7.S4, V8.S4, V7.S4
-	FMOVQ 128(R19), F8
-	WORD $0x4e28d4e9 // VFADD V8.S4, V7.S4, V9.S4
-	WORD $0x4ea8d528 // VFSUB V8.S4, V9.S4, V8.S4
-	WORD $0x4ea8d4e7 // VFSUB V8.S4, V7.S4, V7.S4
-	FMOVQ 144(R19), F8
-	FMOVQ 160(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 176(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	FMOVQ 192(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 208(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	FMOVQ 224(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 64(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	VSHL $23, V9.S4, V7.S4
-	VADD V7.S4, V8.S4, V7.S4
-	ADD R2<<2, R0, R6
-	FMOVQ F7, 0(R6)
-	WORD $0x4e27d4a5 // VFADD V7.S4, V5.S4, V5.S4
-	ADD $4, R2
-	ADD R2<<2, R0, R6
-	FMOVQ 0(R6), F7
-	WORD $0x4ea1d4e7 // VFSUB V1.S4, V7.S4, V7.S4
-	WORD $0x6e20dce7 // VFMUL V0.S4, V7.S4, V7.S4
-	FMOVQ 112(R19), F8
-	WORD $0x4e27f507 // VFMAX V7.S4, V8.S4, V7.S4
-	FMOVQ 128(R19), F8
-	WORD $0x4e28d4e9 // VFADD V8.S4, V7.S4, V9.S4
-	WORD $0x4ea8d528 // VFSUB V8.S4, V9.S4, V8.S4
-	WORD $0x4ea8d4e7 // VFSUB V8.S4, V7.S4, V7.S4
-	FMOVQ 144(R19), F8
-	FMOVQ 160(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 176(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	FMOVQ 192(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 208(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	FMOVQ 224(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 64(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	VSHL $23, V9.S4, V7.S4
-	VADD V7.S4, V8.S4, V7.S4
-	ADD R2<<2, R0, R6
-	FMOVQ F7, 0(R6)
-	WORD $0x4e27d4c6 // VFADD V7.S4, V6.S4, V6.S4
-	ADD $4, R2
-	CMP R3, R2
-	BLT loop593
-
-done594:
-	MOVD p_Cols+32(FP), R3
-	CMP R3, R2
-	BGE done596
-
-loop595:
+loop561:
 	ADD R2<<2, R0, R3
-	FMOVQ 0(R3), F7
-	WORD $0x4ea1d4e7 // VFSUB V1.S4, V7.S4, V7.S4
-	WORD $0x6e20dce7 // VFMUL V0.S4, V7.S4, V7.S4
-	FMOVQ 112(R19), F8
-	WORD $0x4e27f507 // VFMAX V7.S4, V8.S4, V7.S4
-	FMOVQ 128(R19), F8
-	WORD $0x4e28d4e9 // VFADD V8.S4, V7.S4, V9.S4
-	WORD $0x4ea8d528 // VFSUB V8.S4, V9.S4, V8.S4
-	WORD $0x4ea8d4e7 // VFSUB V8.S4, V7.S4, V7.S4
-	FMOVQ 144(R19), F8
-	FMOVQ 160(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 176(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	FMOVQ 192(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 208(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	FMOVQ 224(R19), F10
-	VFMLA V7.S4, V8.S4, V10.S4
-	FMOVQ 64(R19), F8
-	VFMLA V7.S4, V10.S4, V8.S4
-	VSHL $23, V9.S4, V7.S4
-	VADD V7.S4, V8.S4, V7.S4
+	FMOVQ 0(R3), F4
+	WORD $0x4ea1d484 // VFSUB V1.S4, V4.S4, V4.S4
+	WORD $0x6e20dc84 // VFMUL V0.S4, V4.S4, V4.S4
+	FMOVQ 112(R19), F5
+	WORD $0x4e24f4a4 // VFMAX V4.S4, V5.S4, V4.S4
+	FMOVQ 128(R19), F5
+	WORD $0x4e25d486 // VFADD V5.S4, V4.S4, V6.S4
+	WORD $0x4ea5d4c5 // VFSUB V5.S4, V6.S4, V5.S4
+	WORD $0x4ea5d484 // VFSUB V5.S4, V4.S4, V4.S4
+	FMOVQ 144(R19), F5
+	FMOVQ 160(R19), F7
+	VFMLA V4.S4, V5.S4, V7.S4
+	FMOVQ 176(R19), F5
+	VFMLA V4.S4, V7.S4, V5.S4
+	FMOVQ 192(R19), F7
+	VFMLA V4.S4, V5.S4, V7.S4
+	FMOVQ 208(R19), F5
+	VFMLA V4.S4, V7.S4, V5.S4
+	FMOVQ 224(R19), F7
+	VFMLA V4.S4, V5.S4, V7.S4
+	FMOVQ 64(R19), F5
+	VFMLA V4.S4, V7.S4, V5.S4
+	VSHL $23, V6.S4, V4.S4
+	VADD V4.S4, V5.S4, V4.S4
 	ADD R2<<2, R0, R3
-	FMOVQ F7, 0(R3)
-	WORD $0x4e27d463 // VFADD V7.S4, V3.S4, V3.S4
+	FMOVQ F4, 0(R3)
+	WORD $0x4e24d463 // VFADD V4.S4, V3.S4, V3.S4
 	ADD $4, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop595
+	BLT loop561
 
-done596:
-	WORD $0x4e24d461 // VFADD V4.S4, V3.S4, V1.S4
-	WORD $0x4e26d4a3 // VFADD V6.S4, V5.S4, V3.S4
-	WORD $0x4e23d421 // VFADD V3.S4, V1.S4, V1.S4
-	VEXT $8, V1.B16, V1.B16, V3.B16
-	WORD $0x4e23d421 // VFADD V3.S4, V1.S4, V1.S4
+done562:
+	VEXT $8, V3.B16, V3.B16, V1.B16
+	WORD $0x4e21d461 // VFADD V1.S4, V3.S4, V1.S4
 	VREV64 V1.S4, V3.S4
 	WORD $0x4e23d421 // VFADD V3.S4, V1.S4, V1.S4
 	WORD $0x6e21fc41 // VFDIV V1.S4, V2.S4, V1.S4
 	MOVD $0, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done598
+	BGE done564
 
-loop597:
+loop563:
 	ADD R2<<2, R0, R3
 	FMOVQ 0(R3), F2
 	WORD $0x6e22dc22 // VFMUL V2.S4, V1.S4, V2.S4
@@ -1651,17 +1339,17 @@ loop597:
 	ADD $4, R2
 	MOVD p_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop597
+	BLT loop563
 
-done598:
+done564:
 	MOVD p_Stride+40(FP), R2
 	ADD R2<<2, R0, R0
 	ADD $1, R1
 	MOVD p_Rows+24(FP), R2
 	CMP R2, R1
-	BLT loop589
+	BLT loop557
 
-done590:
+done558:
 	RET
 
 // func neonSoftmaxBack(grad Block, p Block, kept Block, scale float32)
@@ -1675,67 +1363,27 @@ TEXT ·neonSoftmaxBack(SB), NOSPLIT, $0-148
 	MOVD $0, R3
 	MOVD grad_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done600
+	BGE done566
 
-loop599:
+loop565:
 	FMOVQ 320(R19), F1
-	FMOVQ 320(R19), F2
-	FMOVQ 320(R19), F3
-	FMOVQ 320(R19), F4
 	MOVD $0, R6
 	MOVD grad_Cols+32(FP), R7
-	SUB $12, R7
 	CMP R7, R6
-	BGE done602
+	BGE done568
 
-loop601:
-	ADD R6<<2, R0, R8
-	FMOVQ 0(R8), F5
-	ADD R6<<2, R2, R8
-	FMOVQ 0(R8), F6
-	VFMLA V6.S4, V5.S4, V1.S4
-	ADD $4, R6
-	ADD R6<<2, R0, R8
-	FMOVQ 0(R8), F5
-	ADD R6<<2, R2, R8
-	FMOVQ 0(R8), F6
-	VFMLA V6.S4, V5.S4, V2.S4
-	ADD $4, R6
-	ADD R6<<2, R0, R8
-	FMOVQ 0(R8), F5
-	ADD R6<<2, R2, R8
-	FMOVQ 0(R8), F6
-	VFMLA V6.S4, V5.S4, V3.S4
-	ADD $4, R6
-	ADD R6<<2, R0, R8
-	FMOVQ 0(R8), F5
-	ADD R6<<2, R2, R8
-	FMOVQ 0(R8), F6
-	VFMLA V6.S4, V5.S4, V4.S4
-	ADD $4, R6
-	CMP R7, R6
-	BLT loop601
-
-done602:
-	MOVD grad_Cols+32(FP), R7
-	CMP R7, R6
-	BGE done604
-
-loop603:
+loop567:
 	ADD R6<<2, R0, R7
-	FMOVQ 0(R7), F5
+	FMOVQ 0(R7), F2
 	ADD R6<<2, R2, R7
-	FMOVQ 0(R7), F6
-	VFMLA V6.S4, V5.S4, V1.S4
+	FMOVQ 0(R7), F3
+	VFMLA V3.S4, V2.S4, V1.S4
 	ADD $4, R6
 	MOVD grad_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop603
+	BLT loop567
 
-done604:
-	WORD $0x4e22d421 // VFADD V2.S4, V1.S4, V1.S4
-	WORD $0x4e24d462 // VFADD V4.S4, V3.S4, V2.S4
-	WORD $0x4e22d421 // VFADD V2.S4, V1.S4, V1.S4
+done568:
 	VEXT $8, V1.B16, V1.B16, V2.B16
 	WORD $0x4e22d421 // VFADD V2.S4, V1.S4, V1.S4
 	VREV64 V1.S4, V2.S4
@@ -1743,9 +1391,9 @@ done604:
 	MOVD $0, R6
 	MOVD grad_Cols+32(FP), R7
 	CMP R7, R6
-	BGE done606
+	BGE done570
 
-loop605:
+loop569:
 	ADD R6<<2, R0, R7
 	FMOVQ 0(R7), F2
 	ADD R6<<2, R2, R7
@@ -1760,9 +1408,9 @@ loop605:
 	ADD $4, R6
 	MOVD grad_Cols+32(FP), R7
 	CMP R7, R6
-	BLT loop605
+	BLT loop569
 
-done606:
+done570:
 	MOVD grad_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	MOVD p_Stride+88(FP), R6
@@ -1772,9 +1420,9 @@ done606:
 	ADD $1, R3
 	MOVD grad_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop599
+	BLT loop565
 
-done600:
+done566:
 	RET
 
 // func neonAdamW(w Block, m Block, v Block, g Block, a Adam)
@@ -1806,15 +1454,15 @@ TEXT ·neonAdamW(SB), NOSPLIT, $0-224
 	MOVD $0, R7
 	MOVD w_Rows+24(FP), R8
 	CMP R8, R7
-	BGE done608
+	BGE done572
 
-loop607:
+loop571:
 	MOVD $0, R8
 	MOVD w_Cols+32(FP), R9
 	CMP R9, R8
-	BGE done610
+	BGE done574
 
-loop609:
+loop573:
 	ADD R8<<2, R6, R9
 	FMOVQ 0(R9), F8
 	ADD R8<<2, R2, R9
@@ -1843,9 +1491,9 @@ loop609:
 	ADD $4, R8
 	MOVD w_Cols+32(FP), R9
 	CMP R9, R8
-	BLT loop609
+	BLT loop573
 
-done610:
+done574:
 	MOVD w_Stride+40(FP), R8
 	ADD R8<<2, R1, R1
 	MOVD m_Stride+88(FP), R8
@@ -1857,9 +1505,9 @@ done610:
 	ADD $1, R7
 	MOVD w_Rows+24(FP), R8
 	CMP R8, R7
-	BLT loop607
+	BLT loop571
 
-done608:
+done572:
 	MSR R0, FPCR
 	RET
 
@@ -1875,15 +1523,15 @@ TEXT ·neonDecay(SB), NOSPLIT, $0-52
 	MOVD $0, R2
 	MOVD w_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done612
+	BGE done576
 
-loop611:
+loop575:
 	MOVD $0, R3
 	MOVD w_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done614
+	BGE done578
 
-loop613:
+loop577:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F1
 	WORD $0x6e21dc01 // VFMUL V1.S4, V0.S4, V1.S4
@@ -1892,17 +1540,17 @@ loop613:
 	ADD $4, R3
 	MOVD w_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop613
+	BLT loop577
 
-done614:
+done578:
 	MOVD w_Stride+40(FP), R3
 	ADD R3<<2, R1, R1
 	ADD $1, R2
 	MOVD w_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop611
+	BLT loop575
 
-done612:
+done576:
 	MSR R0, FPCR
 	RET
 
@@ -1915,18 +1563,18 @@ TEXT ·neonPeaks(SB), NOSPLIT, $0-72
 	MOVD $0, R1
 	MOVD src_Rows+24(FP), R2
 	CMP R2, R1
-	BGE done616
+	BGE done580
 
-loop615:
+loop579:
 	FMOVQ 320(R19), F2
 	MOVD $lanes<>+0(SB), R2
 	FMOVQ 0(R2), F3
 	MOVD $0, R2
 	MOVD src_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done618
+	BGE done582
 
-loop617:
+loop581:
 	ADD R2<<2, R0, R3
 	FMOVQ 0(R3), F4
 	VAND V4.B16, V0.B16, V4.B16
@@ -1936,9 +1584,9 @@ loop617:
 	ADD $4, R2
 	MOVD src_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop617
+	BLT loop581
 
-done618:
+done582:
 	VEXT $8, V2.B16, V2.B16, V3.B16
 	VUMAX V3.S4, V2.S4, V2.S4
 	VREV64 V2.S4, V3.S4
@@ -1953,9 +1601,9 @@ done618:
 	ADD $1, R1
 	MOVD src_Rows+24(FP), R2
 	CMP R2, R1
-	BLT loop615
+	BLT loop579
 
-done616:
+done580:
 	RET
 
 // func neonRotate(dst Block, src Block)
@@ -1971,15 +1619,15 @@ TEXT ·neonRotate(SB), NOSPLIT, $0-96
 	MOVD $0, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BGE done620
+	BGE done584
 
-loop619:
+loop583:
 	MOVD $0, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BGE done622
+	BGE done586
 
-loop621:
+loop585:
 	ADD R3<<2, R1, R6
 	FMOVQ 0(R6), F3
 	WORD $0x6e23dc03 // VFMUL V3.S4, V0.S4, V3.S4
@@ -2191,9 +1839,9 @@ loop621:
 	ADD $64, R3
 	MOVD dst_Cols+32(FP), R6
 	CMP R6, R3
-	BLT loop621
+	BLT loop585
 
-done622:
+done586:
 	MOVD dst_Stride+40(FP), R3
 	ADD R3<<2, R0, R0
 	MOVD src_Stride+88(FP), R3
@@ -2201,9 +1849,9 @@ done622:
 	ADD $1, R2
 	MOVD dst_Rows+24(FP), R3
 	CMP R3, R2
-	BLT loop619
+	BLT loop583
 
-done620:
+done584:
 	RET
 
 DATA signs1<>+0(SB)/4, $0x3f800000
@@ -2257,16 +1905,16 @@ TEXT ·neonQuantize(SB), NOSPLIT, $0-128
 	MOVD $0, R2
 	MOVD src_Rows+72(FP), R3
 	CMP R3, R2
-	BGE done624
+	BGE done588
 
-loop623:
+loop587:
 	FMOVQ 480(R19), F3
 	MOVD $0, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
-	BGE done626
+	BGE done590
 
-loop625:
+loop589:
 	ADD R3<<2, R0, R6
 	FMOVQ 0(R6), F4
 	VAND V4.B16, V2.B16, V4.B16
@@ -2274,9 +1922,9 @@ loop625:
 	ADD $4, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
-	BLT loop625
+	BLT loop589
 
-done626:
+done590:
 	VEXT $8, V3.B16, V3.B16, V4.B16
 	VUMAX V4.S4, V3.S4, V3.S4
 	VREV64 V3.S4, V4.S4
@@ -2289,9 +1937,9 @@ done626:
 	MOVD $0, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
-	BGE done628
+	BGE done592
 
-loop627:
+loop591:
 	ADD R3<<2, R0, R6
 	FMOVQ 0(R6), F3
 	VMOV V1.B16, V5.B16
@@ -2303,9 +1951,9 @@ loop627:
 	ADD $4, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
-	BLT loop627
+	BLT loop591
 
-done628:
+done592:
 	MOVD src_Stride+88(FP), R3
 	ADD R3<<2, R0, R0
 	MOVD dst_Stride+40(FP), R3
@@ -2313,9 +1961,9 @@ done628:
 	ADD $1, R2
 	MOVD src_Rows+72(FP), R3
 	CMP R3, R2
-	BLT loop623
+	BLT loop587
 
-done624:
+done588:
 	RET
 
 // func neonMultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
@@ -2344,19 +1992,19 @@ TEXT ·neonMultiplyQuads(SB), NOSPLIT, $8-216
 	MOVD $16, R1
 	MOVD c_Cols+32(FP), R2
 	CMP R1, R2
-	BLT narrower630
+	BLT narrower594
 	MOVD $0, R1
 	MOVD c_Rows+24(FP), R2
 	CMP R2, R1
-	BGE done632
+	BGE done596
 
-loop631:
+loop595:
 	MOVD $0, R2
 	MOVD c_Cols+32(FP), R3
 	CMP R3, R2
-	BGE done634
+	BGE done598
 
-loop633:
+loop597:
 	MOVD c_Rows+24(FP), R6
 	MOVD $0(R1), R3
 	SUB $1, R6
@@ -2519,9 +2167,9 @@ loop633:
 	MOVD b_Rows+168(FP), R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE done636
+	BGE done600
 
-loop635:
+loop599:
 	FMOVQ.P 16(R6), F24
 	FMOVQ.P 16(R7), F25
 	FMOVQ.P 16(R8), F26
@@ -2641,14 +2289,14 @@ loop635:
 	ADD $1024, R3
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop635
+	BLT loop599
 
-done636:
+done600:
 	MOVD b_Rows+168(FP), R13
 	CMP R13, R12
-	BGE done638
+	BGE done602
 
-loop637:
+loop601:
 	FMOVS.P 4(R6), F24
 	FMOVS.P 4(R7), F25
 	FMOVS.P 4(R8), F26
@@ -2685,9 +2333,9 @@ loop637:
 	ADD $1, R12
 	MOVD b_Rows+168(FP), R13
 	CMP R13, R12
-	BLT loop637
+	BLT loop601
 
-done638:
+done602:
 	MOVD c_Rows+24(FP), R6
 	MOVD $0(R1), R3
 	SUB $1, R6
@@ -2793,19 +2441,19 @@ done638:
 	ADD $16, R2
 	MOVD c_Cols+32(FP), R3
 	CMP R3, R2
-	BLT loop633
+	BLT loop597
 
-done634:
+done598:
 	ADD $6, R1
 	MOVD c_Rows+24(FP), R2
 	CMP R2, R1
-	BLT loop631
+	BLT loop595
 
-done632:
-	B done629
+done596:
+	B done593
 
-narrower630:
-done629:
+narrower594:
+done593:
 	RET
 
 // func neonRescale(c Block, rowScales []float32, colScales Block, bias Block, peaks []float32, columns []int32, weights Block)
@@ -2817,9 +2465,9 @@ TEXT ·neonRescale(SB), NOSPLIT, $0-264
 	MOVD $0, R3
 	MOVD c_Rows+24(FP), R6
 	CMP R6, R3
-	BGE done640
+	BGE done604
 
-loop639:
+loop603:
 	MOVD rowScales_base+48(FP), R6
 	ADD R3<<2, R6, R6
 	FMOVS 0(R6), F0
@@ -2838,9 +2486,9 @@ loop639:
 	MOVD $0, R7
 	MOVD c_Cols+32(FP), R8
 	CMP R8, R7
-	BGE done642
+	BGE done606
 
-loop641:
+loop605:
 	ADD R7<<2, R2, R8
 	FMOVQ 0(R8), F2
 	ADD R7<<2, R0, R8
@@ -2858,17 +2506,17 @@ loop641:
 	ADD $4, R7
 	MOVD c_Cols+32(FP), R8
 	CMP R8, R7
-	BLT loop641
+	BLT loop605
 
-done642:
+done606:
 	MOVD c_Stride+40(FP), R6
 	ADD R6<<2, R0, R0
 	ADD $1, R3
 	MOVD c_Rows+24(FP), R6
 	CMP R6, R3
-	BLT loop639
+	BLT loop603
 
-done640:
+done604:
 	RET
 
 DATA splats<>+0(SB)/4, $0x7feb352d

@@ -18,13 +18,29 @@ func (w width) factorOf(square vector) vector {
 	return w.div(w.number(roundedLength), w.sqrt(w.add(square, w.number(leastSquare))))
 }
 
+// square is that of the cursor's row. It keeps a sum for each vector of a unit, so that on AVX2 one
+// addition need not wait for the one before.
+func (w width) square(c cursor) vector {
+	sums := make([]vector, unit/w.lanes)
+	for i := range sums {
+		sums[i] = w.number(0)
+	}
+	count(field(c.name, "Cols"), unit, func(col reg.Register) {
+		for i, sum := range sums {
+			x := w.load(c.at(col).Offset(i * w.bytes()))
+			addProduct(sum, x, x)
+		}
+	})
+	for _, sum := range sums[1:] {
+		fold(addFloats, sums[0], sum)
+	}
+	return w.across(w.add, sums[0])
+}
+
 func roundRows(w width) {
 	src, dst, rounder := newCursor("src"), newCursor("dst"), w.number(roundingTerm)
 	eachRow([]cursor{src, dst}, func(row reg.Register) {
-		factor := w.factorOf(w.total(src, func(col reg.Register, sum vector) {
-			x := w.load(src.at(col))
-			addProduct(sum, x, x)
-		}))
+		factor := w.factorOf(w.square(src))
 		target.storeFirst(w.div(w.number(1), factor), element("scales", row))
 		w.eachVector(src, func(col reg.Register) {
 			x86{w}.storeLowHalves(target.mulAdd(w.load(src.at(col)), factor, rounder), dst.half(col))

@@ -9,20 +9,9 @@ import (
 
 // total sums, over the cursor's row, what body adds to its second argument.
 func (w width) total(c cursor, body func(col reg.Register, sum vector)) vector {
-	// One sum would wait for each addition to finish before the next.
-	sums := []vector{w.number(0), w.number(0), w.number(0), w.number(0)}
-	col, end := integer(operand.U32(0)), integer(field(c.name, "Cols"))
-	target.onIntegers(decrease, operand.U8((len(sums)-1)*w.lanes), end)
-	repeat(col, end, w.lanes, func() {
-		for i, sum := range sums {
-			if i > 0 {
-				target.onIntegers(increase, operand.U32(w.lanes), col)
-			}
-			body(col, sum)
-		}
-	})
-	repeat(col, field(c.name, "Cols"), w.lanes, func() { body(col, sums[0]) })
-	return w.across(w.add, w.add(w.add(sums[0], sums[1]), w.add(sums[2], sums[3])))
+	sum := w.number(0)
+	w.eachVector(c, func(col reg.Register) { body(col, sum) })
+	return w.across(w.add, sum)
 }
 
 // element is one row's element of a slice argument.

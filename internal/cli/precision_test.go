@@ -38,3 +38,11 @@ func TestInt8ScoresButDoesNotTrain(t *testing.T) {
 		t.Errorf("int8 gives %v, which should be near %v and not the same", rounded, exact)
 	}
 }
+
+func TestInstructionSetCap(t *testing.T) {
+	newProject(t, "0", "1")
+	t.Setenv("TOXPIPE_CPU", "avx3")
+	contains(t, exits(t, 2, "plan", "--device", "cpu").stderr, "avx3", "not an instruction set")
+	t.Setenv("TOXPIPE_CPU", "go")
+	contains(t, exits(t, 2, "plan", "--precision", "int16").stderr, "TOXPIPE_CPU=go", "only in float32")
+}
