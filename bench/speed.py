@@ -28,7 +28,7 @@ from pathlib import Path
 from rig import MODELS, REPO, Rig, header, in_turn, race, read_rows, run, within, write_rows
 
 BASE = "RoBERTa-base"
-WARMUP, ROUNDS = 2, 3
+WARMUP, ROUNDS = 2, 5
 KEPT_SHARE = 0.4  # of the unlabelled posts, in the run of docs/experiment.md
 
 
