@@ -33,8 +33,11 @@ func native() []*Set {
 		if cpu.X86.HasAVXVNNI {
 			sets = append(sets, &Set{Name: AVX2VNNI, Float32: float32AVX2, Int16: int16AVX2VNNI, Int8: int8AVX2VNNI, Coding: codingVNNI, Fast16: true})
 		}
-		// Haswell and Zen 2 have one integer multiplier to two for floats. VAES marks Zen 3, Ice Lake and all later ones.
-		sets = append(sets, &Set{Name: AVX2, Float32: float32AVX2, Int16: int16AVX2, Int8: int8AVX2, Coding: codingAVX2, Fast16: cpuid.CPU.Has(cpuid.VAES)})
+		// Haswell and Zen 2 have one integer multiplier to two for floats. VAES marks Ice Lake, Zen 3 and
+		// all later ones, but some hypervisors hide Zen 3's.
+		const zen3 = 0x19
+		fast := cpuid.CPU.Has(cpuid.VAES) || cpuid.CPU.VendorID == cpuid.AMD && cpuid.CPU.Family >= zen3
+		sets = append(sets, &Set{Name: AVX2, Float32: float32AVX2, Int16: int16AVX2, Int8: int8AVX2, Coding: codingAVX2, Fast16: fast})
 	}
 	return sets
 }
