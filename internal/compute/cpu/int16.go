@@ -39,8 +39,8 @@ func (a *affine) roundInput() phase {
 	return a.in.byGroup(func(row, rows int) { a.roundRows(row, a.in.wide.Band(row, rows)) })
 }
 
-// byRoundedWeights is byWeights in int16. Rounding the weights anew in each task costs less than the
-// memory traffic of keeping two more copies up to date.
+// byRoundedWeights is byWeights in int16. Each task rounds its weights anew, which spares keeping
+// two more copies of them up to date.
 func (a *affine) byRoundedWeights(s *scratch, dst, start block, left share, weights block, ahead [][]float32) {
 	own := &a.rounded.threads[s.thread]
 	rows := a.rounded.rows.Reshaped(a.out.rows(), left.of.Cols/2).Sub(left.row, left.col/2, dst.Rows, weights.Rows/2)
