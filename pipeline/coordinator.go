@@ -66,7 +66,7 @@ func (c *coordinator) serve(ctx context.Context) error {
 	}
 	c.queue.notify(subjectRollCall, nil)
 	if c.only == "" && c.queue.server != nil { // NATS is as new as the coordinator, so no worker has heard that
-		c.regrouped = time.Now().Add(reconnectTime + c.queue.Pulse)
+		c.regrouped = time.Now().Add(reconnectTime + 2*c.queue.Pulse)
 	}
 	if c.only == "" {
 		time.Sleep(c.queue.rollCallTime()) // so that it queues nothing that is running already

@@ -197,6 +197,7 @@ func (c *coordinator) dispatch(ctx context.Context) error {
 	var sending errgroup.Group
 	sending.SetLimit(requestsAtOnce)
 	var passedOver []waitingTask // they wait for another worker, and must not hold up those behind them
+	placed := map[artifacts.TaskID]seat{}
 	for len(free) > 0 {
 		t := c.nextTask(jobs, unmet)
 		if t.task == nil {
@@ -215,7 +216,7 @@ func (c *coordinator) dispatch(ctx context.Context) error {
 			job.Avoid = t.failedOn
 		}
 		free = slices.Delete(free, i, i+1)
-		s.worker.offered[s.index], c.sent[t.ID] = now, sentJob{run: job.Run, at: now}
+		s.worker.offered[s.index], c.sent[t.ID], placed[t.ID] = now, sentJob{run: job.Run, at: now}, s
 		jobs[job.Run]++
 		c.dispatched++
 		r.served = c.dispatched
@@ -224,7 +225,13 @@ func (c *coordinator) dispatch(ctx context.Context) error {
 	for _, t := range slices.Backward(passedOver) {
 		c.putBack(t)
 	}
-	return sending.Wait()
+	err := sending.Wait()
+	// A slot's time to answer starts now. Or, after a slow send, it would seem free and get a second job, which would jump the queue.
+	for id, s := range placed {
+		now := time.Now()
+		s.worker.offered[s.index], c.sent[id] = now, sentJob{run: c.sent[id].run, at: now}
+	}
+	return err
 }
 
 // putBack returns a task to the front of its backlog.

@@ -161,6 +161,9 @@ func isLoopback(host string) bool {
 // embed serves NATS to this process alone.
 func embed() (*Queue, error) { return serve(&server.Options{DontListen: true}) }
 
+// startTime is how long a server in this process may take to start, and to answer. Only a stalled machine needs it.
+const startTime = 30 * time.Second
+
 // serve starts a NATS server in this process, and joins it without a socket.
 func serve(opts *server.Options) (*Queue, error) {
 	// JetStream wants a folder even though the stream is kept in memory.
@@ -179,12 +182,12 @@ func serve(opts *server.Options) (*Queue, error) {
 		_ = os.RemoveAll(dir)
 	}
 	s.Start()
-	if !s.ReadyForConnections(30 * time.Second) {
+	if !s.ReadyForConnections(startTime) {
 		shutDown()
 		return nil, errors.New("the NATS server did not start")
 	}
 	q, err := connect("", func(o *nats.Options) error {
-		o.InProcessServer, o.Token = s, opts.Authorization
+		o.InProcessServer, o.Token, o.Timeout = s, opts.Authorization, startTime
 		return nil
 	})
 	if err != nil {
