@@ -27,6 +27,10 @@ type cluster struct {
 // newCluster makes a cluster whose pulse is slow enough that a busy machine loses no worker.
 func newCluster(r *rig) *cluster { return newClusterWithPulse(r, 500*time.Millisecond) }
 
+// newPatientCluster is for a test of where or when a task runs. A slot that takes
+// half a pulse to answer is passed over, which would change both.
+func newPatientCluster(r *rig) *cluster { return newClusterWithPulse(r, 3*time.Second) }
+
 func newClusterWithPulse(r *rig, pulse time.Duration) *cluster {
 	c := &cluster{rig: r, pulse: pulse}
 	c.listen("127.0.0.1:0")
@@ -265,8 +269,9 @@ func TestLostWorkersHaveTheirOwnBudget(t *testing.T) {
 
 func TestRunsShareATaskUntilTheLastIsCancelled(t *testing.T) {
 	c := newCluster(newRig(t))
-	stopped := make(chan struct{})
+	started, stopped := make(chan struct{}), make(chan struct{})
 	c.hooks["endless"] = func(ctx context.Context, _ *workers.Task) error {
+		close(started)
 		<-ctx.Done()
 		close(stopped)
 		return ctx.Err()
@@ -287,7 +292,7 @@ func TestRunsShareATaskUntilTheLastIsCancelled(t *testing.T) {
 	cancel(first)
 
 	alone := c.submit(single, defaults, "only.word=endless")
-	c.await(alone, "Status:running")
+	<-started // a task is running from before it fetches its inputs, and may be stopped there
 	cancel(alone)
 	<-stopped
 
@@ -320,15 +325,21 @@ func TestTaskFinishedElsewhereIsStopped(t *testing.T) {
 }
 
 func TestSweepDoesNotStarveASingleRun(t *testing.T) {
-	c := newCluster(newRig(t))
-	sweep := c.gate("a")
+	c := newPatientCluster(newRig(t))
+	sweep, other := c.gate("a"), c.gate("small")
 	c.coordinator()
 	c.worker(c.config(onCPU, onCPU))
 	c.submit(single, pipeline.Options{Seeds: []uint64{0, 1, 2, 3, 4, 5}}, "only.seeded=true")
 	<-sweep.entered
 	<-sweep.entered
 	small := c.submit(single, defaults, "only.word=small")
+	c.await(small, "Status:queued")
 	sweep.open <- struct{}{}
+	select {
+	case <-sweep.entered:
+		t.Fatal("the sweep got the slot that came free")
+	case other.open <- struct{}{}:
+	}
 	c.wantTasks(c.finish(small), "succeeded: only=succeeded")
 }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -16,7 +17,7 @@ import (
 )
 
 func TestRunsTakeTurnsOnOneSlot(t *testing.T) {
-	c := newCluster(newRig(t))
+	c := newPatientCluster(newRig(t))
 	sweep := c.gate("a")
 	c.coordinator()
 	c.worker(c.config(onCPU))
@@ -60,7 +61,7 @@ func testSickWorker(c *cluster, fault error) {
 }
 
 func TestSickWorkerFailsNoTask(t *testing.T) {
-	testSickWorker(newCluster(newRig(t)), errors.New("a bad disk"))
+	testSickWorker(newClusterWithPulse(newRig(t), time.Second), errors.New("a bad disk"))
 }
 
 func TestAttemptRecordsItsSnapshot(t *testing.T) {
@@ -86,7 +87,7 @@ func TestDamagedSummaryIsWorkedOutAgain(t *testing.T) {
 }
 
 func TestCoordinatorThatServesNATSWaitsForItsWorkers(t *testing.T) {
-	c := newCluster(newRig(t))
+	c := newClusterWithPulse(newRig(t), 2*time.Second)
 	held := c.gate("a")
 	first, busy := c.coordinator(), c.worker(c.config(onCPU))
 	run := c.submit(single, defaults)

@@ -62,7 +62,7 @@ func awaitPage(p process, path, text string) {
 }
 
 func TestTasksSpreadOverCardsBeforeSharingOne(t *testing.T) {
-	c := newCluster(newRig(t))
+	c := newPatientCluster(newRig(t))
 	c.gate("a")
 	c.worker(c.cards("A", "A", "B", "B"))
 	c.worker(c.cards("C", "C"))
@@ -161,11 +161,17 @@ func TestStaleSummaryOfASecondCoordinatorIsMended(t *testing.T) {
 	c := newClusterWithPulse(newRig(t), 100*time.Millisecond)
 	c.coordinator()
 	c.worker(c.config(onCPU))
-	run := c.submit(single, defaults)
-	stale := *c.finish(run)
-	stale.Status = artifacts.Running
-	c.must(c.store.SaveSummary(t.Context(), stale))
-	c.wantTasks(c.finish(run), "succeeded: only=succeeded")
+	// The coordinator looks again only once, so a stale summary that this machine was too slow to write proves nothing.
+	for {
+		start, run := time.Now(), c.submit(single, pipeline.Options{Force: true})
+		stale := *c.finish(run)
+		stale.Status = artifacts.Running
+		c.must(c.store.SaveSummary(t.Context(), stale))
+		if time.Since(start) < pipeline.PulsesToLoss*c.pulse {
+			c.wantTasks(c.finish(run), "succeeded: only=succeeded")
+			return
+		}
+	}
 }
 
 func TestMonitorShowsWaitingTasksAndAnOutage(t *testing.T) {
