@@ -8,8 +8,10 @@ import (
 	"github.com/toxpipe/toxpipe/internal/compute/cpu/kernel"
 )
 
-// quad is how many bytes a word holds.
-const quad = 4
+const (
+	quad    = 4                      // the bytes in a word
+	runCols = quad * kernel.RunWords // rows are padded to a multiple of this
+)
 
 // quadRows is rows of bytes, each with the scale that turns them back into float32.
 type quadRows struct {
@@ -27,7 +29,8 @@ func newQuadRows(b block) quadRows {
 // quantize rotates and rounds one row. Unrotated, a few large columns would take nearly all of a
 // byte's range. Inputs and weights turn alike, so their products stay the same.
 func (d *device) quantize(s *scratch, dst quadRows, row int, values block, limit, zero float32) {
-	rotated, whole := s.row.Sub(0, 0, 1, values.Cols), values.Cols/kernel.RotateCols*kernel.RotateCols
+	rotated, whole := s.row.Sub(0, 0, 1, roundUp(values.Cols, runCols)), values.Cols/kernel.RotateCols*kernel.RotateCols
+	clear(rotated.Data[values.Cols:rotated.Cols])
 	copy(rotated.Data[whole:], values.Data[whole:values.Cols])
 	d.Rotate(kernel.Dense(rotated.Data, 1, whole), values)
 	d.Quantize(dst.Band(row, 1), rotated, dst.scales[row:], limit, zero)
@@ -38,18 +41,23 @@ type quantizedMatrix struct {
 	*network
 	inputs  int // padded
 	operand panels
-	scales  block // by output
-	offsets block // by output: the int32 that cancels the inputs' zero out of a sum
+	scales  block  // by output
+	offsets block  // by output: the int32 that cancels the inputs' zero out of a sum
+	cancel  panels // with Coding.InRuns it does that instead, and has a row for each run
 	// exact, unless it is nil, multiplies the largest input of each row in float32.
 	exact *matrix
 }
 
 func newQuantizedMatrix(n *network, shape compute.Matrix) *quantizedMatrix {
 	inputs, outputs := pad(shape.Cols), pad(shape.Rows)
-	return &quantizedMatrix{
+	m := &quantizedMatrix{
 		network: n, inputs: inputs, operand: n.memory.panels(pad(inputs/quad), outputs),
 		scales: kernel.Repeat(n.memory.words(outputs)), offsets: kernel.Repeat(n.memory.words(outputs)),
 	}
+	if n.InRuns {
+		m.cancel = n.memory.panels(m.operand.rows/kernel.RunWords, outputs)
+	}
+	return m
 }
 
 // newPeakedMatrix is for a Linear, which reads a LayerNorm's output. There, one column can be fifty
@@ -77,8 +85,12 @@ func (m *quantizedMatrix) write(part compute.Part, values block) {
 		}
 		m.Transpose(dst, rows.block)
 
+		if m.InRuns {
+			m.CancelZero(m.cancel.band(col, 0, m.cancel.rows), dst)
+			return
+		}
 		offsets := m.offsets.Sub(0, col, 1, outputs)
-		m.MultiplyQuads(offsets, m.zeros, zeros, dst, nil)
+		m.MultiplyQuads(offsets, m.zeros, zeros, dst, block{}, nil)
 		for i, sum := range offsets.Row(0) {
 			offsets.Data[i] = math.Float32frombits(-math.Float32bits(sum))
 		}
@@ -89,7 +101,7 @@ func (m *quantizedMatrix) read(compute.Part, block) { panic("cpu: int8 weights w
 
 func (a *affine) quantizedInput() quadRows {
 	rows := a.quads
-	rows.block = rows.Reshaped(a.in.rows(), a.quantized.inputs/quad)
+	rows.block = rows.Reshaped(a.in.rows(), roundUp(a.quantized.inputs, runCols)/quad)
 	return rows
 }
 
@@ -117,7 +129,11 @@ func (a *affine) applyQuantized(dst block, t tile) {
 	in, weight := a.quantizedInput(), a.quantized
 	start := t.of(weight.offsets)
 	weight.operand.eachChunk(t.col, in.Cols, func(k int, weights block, next []float32) {
-		a.MultiplyQuads(dst, start, in.Sub(t.row, k, t.rows, weights.Rows), weights, next)
+		var cancel block
+		if a.InRuns {
+			cancel = weight.cancel.band(t.col, k/kernel.RunWords, weights.Rows/kernel.RunWords)
+		}
+		a.MultiplyQuads(dst, start, in.Sub(t.row, k, t.rows, weights.Rows), weights, cancel, next)
 		start = dst
 	})
 	exact := a.zeros

@@ -61,7 +61,7 @@ func (d *device) Build(g *compute.Graph, limits compute.Limits) (compute.Network
 			tile:    n.memory.dense(bandRows, panelWidth),
 			operand: n.memory.dense(depthChunk, panelWidth),
 			spare:   n.memory.dense(updateRows, panelWidth),
-			row:     n.memory.dense(1, n.widest),
+			row:     n.memory.dense(1, roundUp(n.widest, runCols)),
 		})
 	}
 	n.scoring = newPass(n, limits.Score, false)

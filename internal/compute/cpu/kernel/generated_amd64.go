@@ -222,7 +222,7 @@ func avx2Rotate(dst Block, src Block)
 func avx2Quantize(dst Block, src Block, scales []float32, limit float32, zero float32)
 
 //go:noescape
-func avx2MultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
+func avx2MultiplyQuads(c Block, start Block, a Block, b Block, cancel Block, ahead []float32)
 
 //go:noescape
 func avx2Rescale(c Block, rowScales []float32, colScales Block, bias Block, peaks []float32, columns []int32, weights Block)
@@ -245,7 +245,7 @@ func avx2vnniRotate(dst Block, src Block)
 func avx2vnniQuantize(dst Block, src Block, scales []float32, limit float32, zero float32)
 
 //go:noescape
-func avx2vnniMultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
+func avx2vnniMultiplyQuads(c Block, start Block, a Block, b Block, cancel Block, ahead []float32)
 
 //go:noescape
 func avx2vnniRescale(c Block, rowScales []float32, colScales Block, bias Block, peaks []float32, columns []int32, weights Block)
@@ -268,7 +268,7 @@ func avx512Rotate(dst Block, src Block)
 func avx512Quantize(dst Block, src Block, scales []float32, limit float32, zero float32)
 
 //go:noescape
-func avx512MultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
+func avx512MultiplyQuads(c Block, start Block, a Block, b Block, cancel Block, ahead []float32)
 
 //go:noescape
 func avx512Rescale(c Block, rowScales []float32, colScales Block, bias Block, peaks []float32, columns []int32, weights Block)

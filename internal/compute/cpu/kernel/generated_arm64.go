@@ -83,7 +83,7 @@ func neonRotate(dst Block, src Block)
 func neonQuantize(dst Block, src Block, scales []float32, limit float32, zero float32)
 
 //go:noescape
-func neonMultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
+func neonMultiplyQuads(c Block, start Block, a Block, b Block, cancel Block, ahead []float32)
 
 //go:noescape
 func neonRescale(c Block, rowScales []float32, colScales Block, bias Block, peaks []float32, columns []int32, weights Block)

@@ -1966,15 +1966,15 @@ done592:
 done588:
 	RET
 
-// func neonMultiplyQuads(c Block, start Block, a Block, b Block, ahead []float32)
-TEXT ·neonMultiplyQuads(SB), NOSPLIT, $8-216
+// func neonMultiplyQuads(c Block, start Block, a Block, b Block, cancel Block, ahead []float32)
+TEXT ·neonMultiplyQuads(SB), NOSPLIT, $8-264
 	MOVD $splats<>(SB), R19
 	MOVD c_Rows+24(FP), R0
 	MOVD c_Cols+32(FP), R1
 	MUL R1, R0
 	MOVD b_Rows+168(FP), R1
 	MUL R1, R0
-	MOVD ahead_len+200(FP), R1
+	MOVD ahead_len+248(FP), R1
 	MOVD $768, R2
 	MUL R1, R2
 	ADD R0, R2
@@ -1984,7 +1984,7 @@ TEXT ·neonMultiplyQuads(SB), NOSPLIT, $8-216
 	CMP R0, R2
 	CSEL LT, R2, R0, R0
 	MOVD R0, 8(RSP)
-	MOVD ahead_base+192(FP), R0
+	MOVD ahead_base+240(FP), R0
 	MOVD $0, R2
 	CMP R2, R1
 	MOVD b_Data_base+144(FP), R1

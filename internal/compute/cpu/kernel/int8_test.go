@@ -71,33 +71,51 @@ func TestQuantize(t *testing.T) {
 	})
 }
 
-// Each operand is at its limit everywhere, where an instruction that saturates would lose the most.
-func TestMultiplyQuadsIsExact(t *testing.T) {
-	const rows, depth, cols, first = 7, 9, 48, 1000
-	signs := func(b Block) Block {
-		for i, x := range b.Data {
-			b.Data[i] = float32(math.Copysign(1, float64(x)))
-		}
-		return b
+// checkQuads multiplies the rows of x by those of w in int8, and wants the exact sums of the bytes' products.
+func checkQuads(t *testing.T, set *Set, x, w Block) {
+	const first = 1000
+	depth := x.Cols / 4
+	a, weights, b, c := newBlock(x.Rows, depth), newBlock(w.Rows, depth), newBlock(depth, PanelWidth), newBlock(x.Rows, w.Rows)
+	set.Quantize(a, x, make([]float32, x.Rows), Limit, set.InputZero)
+	set.Quantize(weights, w, make([]float32, w.Rows), set.WeightLimit, 0)
+	set.Transpose(b, weights)
+	cancel := newBlock(depth/RunWords, PanelWidth)
+	set.CancelZero(cancel, b)
+	for i := range c.Data {
+		c.Data[i] = math.Float32frombits(first)
 	}
-	x, w := signs(randomBlock(rows, 4*Unit)), signs(randomBlock(cols, 4*Unit))
+	set.MultiplyQuads(c, c, a, b.Sub(0, 0, depth, c.Cols), cancel, nil)
+	for i, got := range c.Data {
+		want := first
+		for k := range x.Cols {
+			input := int(int8(byteAt(a, i/c.Cols, k) - uint8(set.InputZero)))
+			if !set.InRuns {
+				input += int(set.InputZero)
+			}
+			want += input * int(int8(byteAt(weights, i%c.Cols, k)))
+		}
+		if got := int32(math.Float32bits(got)); int(got) != want {
+			t.Fatalf("element %d is %d, want %d", i, got, want)
+		}
+	}
+}
+
+// A sum is largest where a row meets itself or its opposite. Here those have from one element at the
+// limit, where an instruction could saturate, to all of them, where a run's sum could overflow.
+func TestMultiplyQuadsIsExact(t *testing.T) {
+	const rows, cols, depth = 49, 48, 8 * Unit
+	x, w := randomBlock(rows, depth), newBlock(cols, depth)
+	for r := range rows - 1 {
+		for k, value := range x.Row(r) {
+			x.Row(r)[k] = []float32{1, -1, float32(math.Copysign(1, float64(value)))}[r%3]
+			if k%(4*RunWords) > r {
+				x.Row(r)[k] = 0
+			}
+			w.Row(r)[k] = x.Row(r)[k]
+		}
+	}
 	eachSet(t, func(t *testing.T, set *Set) {
-		a, weights, b, c := newBlock(rows, Unit), newBlock(cols, Unit), newBlock(Unit, PanelWidth), newBlock(rows, cols)
-		set.Quantize(a, x, make([]float32, rows), Limit, set.InputZero)
-		set.Quantize(weights, w, make([]float32, cols), set.WeightLimit, 0)
-		set.Transpose(b, weights)
-		for i := range c.Data {
-			c.Data[i] = math.Float32frombits(first)
-		}
-		set.MultiplyQuads(c, c, a, b.Sub(0, 0, depth, cols), nil)
-		for i, got := range c.Data {
-			want := float32(first)
-			for k := range 4 * depth {
-				want += (x.Row(i / cols)[k]*Limit + set.InputZero) * w.Row(i % cols)[k] * set.WeightLimit
-			}
-			if got := int32(math.Float32bits(got)); got != int32(want) {
-				t.Fatalf("element %d is %d, want %v", i, got, want)
-			}
-		}
+		checkQuads(t, set, x, w)
+		checkQuads(t, set, randomBlock(7, depth), randomBlock(Unit, depth))
 	})
 }

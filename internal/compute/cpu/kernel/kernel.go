@@ -12,6 +12,7 @@ const (
 	PanelWidth = 64 // the stride of a product's right operand, and the most columns it may have
 	TileRows   = 6  // products are fastest on a multiple of this many rows
 	RotateCols = 64 // the columns that Rotate mixes with each other
+	RunWords   = 8  // divides the depth of a product in int8
 )
 
 // Block is a rectangle of 32-bit words in a row-major matrix. A word is a float32, an int32, or two
@@ -119,11 +120,13 @@ type Int8 struct {
 	Rotate func(dst, src Block)
 	// Quantize scales each row of src, which gives the shape, so that its largest magnitude is limit,
 	// and rounds it to bytes with zero added. A row's element of scales undoes the scaling, and is
-	// NaN if the row has one.
+	// NaN if the row has one. Src's columns make whole runs. With Coding.InRuns, a row is scaled to less
+	// than limit if a run's sums need that.
 	Quantize func(dst, src Block, scales []float32, limit, zero float32)
 	// MultiplyQuads is Multiply where the words of c and start are int32, and those of a and b are
-	// four bytes along the depth, as the set's Coding asks.
-	MultiplyQuads func(c, start, a, b Block, ahead []float32)
+	// four bytes along the depth, as the set's Coding asks. With Coding.InRuns, cancel is a panel that
+	// CancelZero has made from b, and the sums are as if a's zero were 0.
+	MultiplyQuads func(c, start, a, b, cancel Block, ahead []float32)
 	// Rescale turns the int32 in c into float32: element (r, j) becomes
 	// c[r][j]·rowScales[r]·colScales[j] + bias[j] + peaks[r]·weights[columns[r]][j].
 	Rescale func(c Block, rowScales []float32, colScales, bias Block, peaks []float32, columns []int32, weights Block)
@@ -133,6 +136,9 @@ type Int8 struct {
 type Coding struct {
 	InputZero   float32 // Quantize's zero for a: 0 if its bytes are signed, and 128 if not
 	WeightLimit float32 // Quantize's limit for b, which is Limit unless a sum could overflow
+	// InRuns says that products are summed in 16 bits for RunWords at a time. As in Int16, it is the
+	// operands' Euclidean lengths that keep those sums from overflowing.
+	InRuns bool
 }
 
 // Limit is the largest magnitude of a signed byte that has both signs.

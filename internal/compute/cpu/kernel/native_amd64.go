@@ -8,7 +8,7 @@ import (
 // Both products take a's bytes as unsigned. Without VNNI each two products are summed in 16 bits, which leaves 7 for b.
 var (
 	codingVNNI = Coding{InputZero: 128, WeightLimit: Limit}
-	codingAVX2 = Coding{InputZero: 128, WeightLimit: Limit / 2}
+	codingAVX2 = Coding{InputZero: 128, WeightLimit: Limit / 2, InRuns: true}
 )
 
 func native() []*Set {
@@ -16,7 +16,7 @@ func native() []*Set {
 	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL {
 		set := Set{Name: AVX512, Float32: float32AVX512, Int8: int8AVX512, Coding: codingVNNI}
 		if !cpu.X86.HasAVX512VNNI {
-			set.MultiplyQuads, set.Coding = int8AVX2.MultiplyQuads, codingAVX2
+			set.Quantize, set.MultiplyQuads, set.Coding = int8AVX2.Quantize, int8AVX2.MultiplyQuads, codingAVX2
 		}
 		if cpu.X86.HasAVX512BF16 {
 			pairs := set

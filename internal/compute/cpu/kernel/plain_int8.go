@@ -56,7 +56,7 @@ func bytesOf(word float32) (b0, b1, b2, b3 int32) {
 	return int32(int8(bits)), int32(int8(bits >> 8)), int32(int8(bits >> 16)), int32(bits) >> 24
 }
 
-func multiplyQuads(c, start, a, b Block, _ []float32) {
+func multiplyQuads(c, start, a, b, _ Block, _ []float32) {
 	for r := range c.Rows {
 		out := c.Row(r)
 		copy(out, start.Data[r*start.Stride:])
@@ -66,6 +66,22 @@ func multiplyQuads(c, start, a, b Block, _ []float32) {
 				w0, w1, w2, w3 := bytesOf(weights)
 				out[col] = math.Float32frombits(math.Float32bits(out[col]) + uint32(x0*w0+x1*w1+x2*w2+x3*w3))
 			}
+		}
+	}
+}
+
+// CancelZero sets each row of dst to the pairs of int16 that cancel InputZero out of the sums over one run of b's rows.
+func (c Coding) CancelZero(dst, b Block) {
+	zero := int32(c.InputZero)
+	for run := range dst.Rows {
+		words := b.Data[run*RunWords*b.Stride:]
+		for col := range dst.Cols {
+			var first, second int32
+			for k := range RunWords {
+				w0, w1, w2, w3 := bytesOf(words[k*b.Stride+col])
+				first, second = first+w0+w1, second+w2+w3
+			}
+			dst.Row(run)[col] = math.Float32frombits(uint32(uint16(-zero*first)) | uint32(-zero*second)<<16)
 		}
 	}
 }

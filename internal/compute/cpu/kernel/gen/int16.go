@@ -51,7 +51,7 @@ func roundRows(w width) {
 // roundColumns goes along the rows, as they lie in memory. Until the end, scales holds each column's
 // square, and then its factor.
 func roundColumns(w width) {
-	scales := cursor{row: integer(address(asm.Param("scales").Base()))}
+	scales := sliceCursor("scales")
 	eachColumn := func(body func(col reg.Register, scale operand.Mem)) {
 		count(field("src", "Cols"), w.lanes, func(col reg.Register) { body(col, scales.at(col)) })
 	}
@@ -84,7 +84,7 @@ func roundColumns(w width) {
 
 // unscale turns a tile's integer sums into start + sum·scales, in their registers.
 func (p product) unscale(row, col reg.Register, vectors int) {
-	colScales := cursor{row: integer(address(asm.Param("colScales").Base()))}.at(col)
+	colScales := sliceCursor("colScales").at(col)
 	for i := range tileRows {
 		rowScale, start := target.broadcast(element("rowScales", rowNumber(row, i))), cursor{row: tileRow("start", row, i)}.at(col)
 		for j := range vectors {

@@ -72,6 +72,9 @@ func quantize(w width) {
 	eachRow([]cursor{src, dst}, func(row reg.Register) {
 		tops := w.number(0x1p-100) // so that zeros have a scale too
 		w.eachVector(src, func(col reg.Register) { fold(maxUnsigned, tops, w.and(magnitude, src.at(col))) })
+		if w.sumsInRuns() {
+			fold(maxUnsigned, tops, w.and(w.leastTop(src), magnitude))
+		}
 		top := w.across(w.maxUint, tops) // as integers, magnitudes keep their order, and NaN is above them all
 		factor := w.div(limit, top)
 		target.storeFirst(w.div(top, limit), element("scales", row))

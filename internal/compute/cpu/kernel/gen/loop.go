@@ -14,6 +14,7 @@ const (
 	panelWidth = 64
 	tileRows   = 6
 	rotateCols = 64
+	runWords   = 8
 )
 
 func address(c gotypes.Component) operand.Mem {
@@ -68,6 +69,11 @@ type cursor struct {
 }
 
 func newCursor(argument string) cursor { return cursor{name: argument, row: integer(data(argument))} }
+
+// sliceCursor points to the start of a slice argument.
+func sliceCursor(argument string) cursor {
+	return cursor{row: integer(address(asm.Param(argument).Base()))}
+}
 
 // at is the word in a column.
 func (c cursor) at(col reg.Register) operand.Mem {

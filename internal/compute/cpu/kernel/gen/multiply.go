@@ -112,10 +112,15 @@ func (p product) tile(row, col reg.Register, vectors int) {
 	}
 	b := newCursor("b")
 	target.point(b.at(col), b.row)
-	k, end := integer(operand.U32(0)), integer(field("b", "Rows"))
-	target.onIntegers(decrease, operand.U8(unroll-1), end)
-	repeat(k, end, unroll, func() { p.steps(a, b.row, k, vectors, unroll) })
-	repeat(k, field("b", "Rows"), 1, func() { p.steps(a, b.row, k, vectors, 1) })
+	k := integer(operand.U32(0))
+	if p.packing == quads && p.sumsInRuns() {
+		p.runs(a, b.row, k, col, vectors)
+	} else {
+		end := integer(field("b", "Rows"))
+		target.onIntegers(decrease, operand.U8(unroll-1), end)
+		repeat(k, end, unroll, func() { p.steps(a, b.row, k, vectors, unroll) })
+		repeat(k, field("b", "Rows"), 1, func() { p.steps(a, b.row, k, vectors, 1) })
+	}
 
 	if p.packing == shorts {
 		p.unscale(row, col, vectors)

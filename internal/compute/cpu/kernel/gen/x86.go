@@ -174,50 +174,51 @@ func (x86) withoutDenormals(body func()) {
 }
 
 // accumulate loads a row of b, and multiplies it by one broadcast word from each of the tile's rows
-// of a. After the sums, the registers hold b's row, then a's words.
+// of a. After the sums, the registers hold b's row, then two for a's words.
 func (x x86) accumulate(s step) {
 	firstB := tileRows * s.vectors
 	for j := range s.vectors {
 		asm.VMOVUPS(s.b.Offset(j*x.bytes()), x.physical(firstB+j))
 	}
-	words, multiply := x.multiplier(s.packing)
 	for i, a := range s.a {
-		word := firstB + s.vectors + i%words
+		word, spare := firstB+s.vectors+i%2, firstB+s.vectors+1-i%2
 		asm.VBROADCASTSS(a.at(s.k).Offset(4*s.number), x.physical(word))
-		for j := range s.vectors {
-			multiply(i*s.vectors+j, word, firstB+j)
+		if multiplyAdd := x.fused(s.packing); multiplyAdd != nil {
+			for j := range s.vectors {
+				multiplyAdd(i*s.vectors+j, word, firstB+j)
+			}
+			continue
+		}
+		// Both products come before their additions, which is faster. The second takes the word's place.
+		products, multiply, add := []vector{x.physical(spare), x.physical(word)}, asm.VPMADDWD, asm.VPADDD
+		if s.packing == quads {
+			multiply, add = asm.VPMADDUBSW, asm.VPADDW // see product.runs
+		}
+		for j, product := range products {
+			multiply(x.physical(firstB+j), x.physical(word), product)
+		}
+		for j, product := range products {
+			add(product, x.physical(i*s.vectors+j), x.physical(i*s.vectors+j))
 		}
 	}
 }
 
-// multiplier gives how many registers a's words can take turns in, and a function that emits
-// sum += a·b on registers by number.
-func (x x86) multiplier(p packing) (words int, multiply func(sum, a, b int)) {
+// fused gives a function that emits sum += a·b on registers by number, or nil if no one instruction does that.
+func (x x86) fused(p packing) func(sum, a, b int) {
 	const vdpbf16ps = 0x52
 	switch {
 	case p == singles:
-		return 2, func(sum, a, b int) { asm.VFMADD231PS(x.physical(b), x.physical(a), x.physical(sum)) }
+		return func(sum, a, b int) { asm.VFMADD231PS(x.physical(b), x.physical(a), x.physical(sum)) }
 	case p == pairs:
-		return 2, func(sum, a, b int) { encodeBF16(vdpbf16ps, sum, a, b) }
+		return func(sum, a, b int) { encodeBF16(vdpbf16ps, sum, a, b) }
 	case x.width == avx512:
 		instruction := map[packing]func(...op){shorts: asm.VPDPWSSD, quads: asm.VPDPBUSD}[p]
-		return 2, func(sum, a, b int) { instruction(x.physical(b), x.physical(a), x.physical(sum)) }
+		return func(sum, a, b int) { instruction(x.physical(b), x.physical(a), x.physical(sum)) }
 	case x.vnni:
 		opcode := map[packing]byte{shorts: 0x52, quads: 0x50}[p] // the same two instructions
-		return 2, func(sum, a, b int) { encodeVNNI(opcode, sum, a, b) }
+		return func(sum, a, b int) { encodeVNNI(opcode, sum, a, b) }
 	}
-	// The tile leaves one register free, so the ones stay in memory.
-	ones := constant("ones", slices.Repeat([]uint32{1<<16 | 1}, x.lanes)...)
-	return 1, func(sum, a, b int) {
-		spare := x.physical(a + 1)
-		if p == shorts {
-			asm.VPMADDWD(x.physical(b), x.physical(a), spare)
-		} else {
-			asm.VPMADDUBSW(x.physical(b), x.physical(a), spare)
-			asm.VPMADDWD(ones, spare, spare)
-		}
-		asm.VPADDD(spare, x.physical(sum), x.physical(sum))
-	}
+	return nil
 }
 
 // encodeBF16 emits an AVX-512 BF16 instruction, which Go's assembler lacks: EVEX.512.F3.0F38.W0,
