@@ -56,11 +56,15 @@ func (n *Network) load(from Source) error {
 		}
 		return buffer(p)
 	}
-	return n.model.eachIn(homeOrBuffer, from, func(p compute.Param, values []float32) error { return n.net.Write(p, compute.Weights, values) })
+	return n.model.each(homeOrBuffer, from, n.writer(compute.Weights))
 }
 
 func (n *Network) write(part compute.Part, from Source) error {
-	return n.model.each(from, func(p compute.Param, values []float32) error { return n.net.Write(p, part, values) })
+	return n.model.each(n.model.buffer(), from, n.writer(part))
+}
+
+func (n *Network) writer(part compute.Part) func(compute.Param, []float32) error {
+	return func(p compute.Param, values []float32) error { return n.net.Write(p, part, values) }
 }
 
 func (n *Network) part(part compute.Part) Source {

@@ -174,7 +174,7 @@ func gradientDistances(t *testing.T, tr *trainer, r record) (distances []float64
 		t.Fatal(err)
 	}
 	seen := 0
-	err := tr.model.each(tr.part(compute.FirstMoment), func(p compute.Param, moments []float32) error {
+	err := tr.model.each(tr.model.buffer(), tr.part(compute.FirstMoment), func(p compute.Param, moments []float32) error {
 		var got, want []float32
 		names := tr.model.params[p].names
 		for i, name := range names {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"time"
 
 	"github.com/toxpipe/toxpipe/internal/compute"
@@ -49,6 +50,7 @@ func (t *trainer) snapshot() error {
 	if t.state.BestEpoch > 0 {
 		sections = append(sections, section{bestPrefix, t.bestWeights()})
 	}
+	defer debug.FreeOSMemory() // or each snapshot's buffer, as large as the embeddings, would add to the peak
 	return t.Snapshots.Save(t.state.Steps, func(w io.Writer) error {
 		return t.model.save(w, map[string]string{"snapshot": snapshotFormat, "state": string(text)}, sections...)
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -86,7 +87,11 @@ func (m *Classifier) Finetune(ctx context.Context, device compute.Device, start 
 	if err != nil {
 		return Outcome{}, err
 	}
-	defer func() { err = errors.Join(err, t.Close()) }()
+	defer func() {
+		// Left to the collector, the best weights would still take memory while the next model trains.
+		err, t.best = errors.Join(err, t.Close()), nil
+		debug.FreeOSMemory()
+	}()
 	if err := t.resume(ctx); err != nil {
 		return Outcome{}, err
 	}

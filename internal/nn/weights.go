@@ -175,7 +175,7 @@ func (m *Classifier) save(w io.Writer, metadata map[string]string, sections ...s
 	}
 	buffer := m.buffer()
 	for _, s := range sections {
-		if err := m.eachIn(buffer, s.values, func(_ compute.Param, values []float32) error { return file.Write(values) }); err != nil {
+		if err := m.each(buffer, s.values, func(_ compute.Param, values []float32) error { return file.Write(values) }); err != nil {
 			return err
 		}
 	}
@@ -195,12 +195,8 @@ func (m *Classifier) buffer() room {
 	}
 }
 
-// each passes every parameter's values to visit, through one buffer.
-func (m *Classifier) each(from Source, visit func(compute.Param, []float32) error) error {
-	return m.eachIn(m.buffer(), from, visit)
-}
-
-func (m *Classifier) eachIn(in room, from Source, visit func(compute.Param, []float32) error) error {
+// each passes every parameter's values to visit.
+func (m *Classifier) each(in room, from Source, visit func(compute.Param, []float32) error) error {
 	for p := range compute.Param(len(m.params)) {
 		values := in(p)
 		if err := from(p, values); err != nil {
