@@ -3,7 +3,6 @@ package tokenizer
 import (
 	"bytes"
 	"fmt"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -43,30 +42,16 @@ func newByteBPE(m modelSpec, prefixSpace bool) (*byteBPE, error) {
 		}
 	}
 	for rank, entry := range m.Merges {
-		left, right := mergeParts(entry)
+		left, right := entry[0], entry[1]
 		leftID, hasLeft := m.Vocab[left]
 		rightID, hasRight := m.Vocab[right]
 		id, hasBoth := m.Vocab[left+right]
 		if !hasLeft || !hasRight || !hasBoth {
-			return nil, fmt.Errorf("merge %d, %q, does not join two tokens of the vocabulary into a third; take the merges and the vocabulary from the same model", rank+1, fmt.Sprint(entry))
+			return nil, fmt.Errorf("merge %d, %q, does not join two tokens of the vocabulary into a third; take the merges and the vocabulary from the same model", rank+1, left+" "+right)
 		}
 		b.merges[pair(leftID, rightID)] = merge{int32(rank), id}
 	}
 	return b, nil
-}
-
-// mergeParts reads a merge in either of its forms, "a b" and ["a", "b"].
-func mergeParts(entry any) (left, right string) {
-	switch entry := entry.(type) {
-	case string:
-		left, right, _ = strings.Cut(entry, " ")
-	case []any:
-		if len(entry) == 2 {
-			left, _ = entry[0].(string)
-			right, _ = entry[1].(string)
-		}
-	}
-	return left, right
 }
 
 func (b *byteBPE) unknownID() int32 { return b.unknown }

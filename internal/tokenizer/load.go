@@ -93,13 +93,13 @@ func (f folder) load() (*Tokenizer, error) {
 // readSpec reads tokenizer.json for a class that is built on the given model.
 func (f folder) readSpec(c *settings, kind string) (*spec, error) {
 	s := new(spec)
-	if err := f.readJSON(tokenizerFile, s); err != nil {
+	if err := f.decode(tokenizerFile, s, unmarshalLarge); err != nil {
 		return nil, err
 	}
 	readScore := roundTwice
 	if kind == unigramModel && s.Model.kind() == kind {
 		c.adoptXLMRoberta(s)
-		readScore = json.Number.Float64 // that class has Python read the file
+		readScore = roundOnce // that class has Python read the file
 	}
 	if err := s.check(); err != nil {
 		return nil, err
@@ -124,10 +124,10 @@ func (f folder) readVocabulary(kind string) (*spec, error) {
 		lines, err := f.readLines(mergesFile)
 		for _, line := range lines {
 			if !strings.HasPrefix(line, "#version") {
-				m.Merges = append(m.Merges, line)
+				m.Merges = append(m.Merges, splitMerge(line))
 			}
 		}
-		err = errors.Join(err, f.readJSON(bpeFile, &m.Vocab))
+		err = errors.Join(err, f.decode(bpeFile, &m.Vocab, unmarshalLarge))
 		return &spec{Model: m}, err
 	}
 	return nil, fmt.Errorf("no vocabulary for this model: add its %s, or %s (BERT), or %s and %s (RoBERTa); SentencePiece files are not supported",
@@ -164,7 +164,9 @@ func (f folder) has(name string) bool {
 }
 
 // readJSON decodes a file over value, which stays as it is if there is no such file.
-func (f folder) readJSON(name string, value any) error {
+func (f folder) readJSON(name string, value any) error { return f.decode(name, value, json.Unmarshal) }
+
+func (f folder) decode(name string, value any, unmarshal func([]byte, any) error) error {
 	data, err := os.ReadFile(f.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -172,7 +174,7 @@ func (f folder) readJSON(name string, value any) error {
 	if err != nil {
 		return err
 	}
-	return damaged(name, json.Unmarshal(data, value))
+	return damaged(name, unmarshal(data, value))
 }
 
 // damaged explains the error, if there is one, from decoding the named file.

@@ -2,11 +2,12 @@ package tokenizer
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // spec describes a tokenizer in the form of tokenizer.json, less its padding, truncation and decoder.
@@ -59,7 +60,7 @@ func (p preTokenizerSpec) addsPrefix() bool {
 
 type modelSpec struct {
 	Type                    string           `json:"type"`  // old files have none
-	Entries                 json.RawMessage  `json:"vocab"` // in the form of the type; readEntries makes Vocab and Scores of it
+	Entries                 jsontext.Value   `json:"vocab"` // in the form of the type; readEntries makes Vocab and Scores of it
 	Vocab                   map[string]int32 `json:"-"`
 	UnkToken                string           `json:"unk_token"`
 	ContinuingSubwordPrefix string           `json:"continuing_subword_prefix"`
@@ -68,12 +69,12 @@ type modelSpec struct {
 	Scores []float64 `json:"-"`
 	UnkID  *int32    `json:"unk_id"`
 
-	Merges          []any   `json:"merges"`
-	Dropout         float64 `json:"dropout"`
-	EndOfWordSuffix string  `json:"end_of_word_suffix"`
-	FuseUnk         bool    `json:"fuse_unk"`
-	ByteFallback    bool    `json:"byte_fallback"`
-	IgnoreMerges    bool    `json:"ignore_merges"`
+	Merges          []mergeSpec `json:"merges"`
+	Dropout         float64     `json:"dropout"`
+	EndOfWordSuffix string      `json:"end_of_word_suffix"`
+	FuseUnk         bool        `json:"fuse_unk"`
+	ByteFallback    bool        `json:"byte_fallback"`
+	IgnoreMerges    bool        `json:"ignore_merges"`
 }
 
 type processorSpec struct {
@@ -116,12 +117,12 @@ func (m modelSpec) kind() string {
 	return "WordLevel"
 }
 
-func (m *modelSpec) readEntries(readScore func(json.Number) (float64, error)) (err error) {
+func (m *modelSpec) readEntries(readScore func(string) (float64, error)) (err error) {
 	if m.kind() == unigramModel {
 		m.Vocab, m.Scores, err = readPieces(m.Entries, readScore)
 		return err
 	}
-	return json.Unmarshal(m.Entries, &m.Vocab)
+	return unmarshalLarge(m.Entries, &m.Vocab)
 }
 
 // check refuses a model, pre-tokenizer or normalizer that is not implemented.

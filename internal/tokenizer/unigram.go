@@ -1,14 +1,9 @@
 package tokenizer
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -24,38 +19,6 @@ type unigram struct {
 	unknown      int32
 	unknownScore float64
 	markWords    bool
-}
-
-// readPieces decodes a Unigram vocabulary: a list of [piece, score] in the order of the ids.
-func readPieces(data []byte, readScore func(json.Number) (float64, error)) (ids map[string]int32, scores []float64, err error) {
-	entries := make([][2]any, 0, bytes.Count(data, []byte("[")))
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if err := decoder.Decode(&entries); err != nil {
-		return nil, nil, err
-	}
-	ids, scores = make(map[string]int32, len(entries)), make([]float64, len(entries))
-	for id, entry := range entries {
-		piece, isText := entry[0].(string)
-		number, _ := entry[1].(json.Number)
-		score, err := readScore(number)
-		if !isText || err != nil {
-			return nil, nil, fmt.Errorf("entry %d of the vocabulary is not a piece and its score", id+1)
-		}
-		ids[piece], scores[id] = int32(id), score
-	}
-	return ids, scores, nil
-}
-
-// roundTwice reads a number as the tokenizers library does: its digits, over a power of ten. That
-// can be off in the last bit, which decides between "n nn" and "nn n".
-func roundTwice(number json.Number) (float64, error) {
-	whole, fraction, _ := strings.Cut(string(number), ".")
-	digits, err := strconv.ParseInt(whole+fraction, 10, 64)
-	if err != nil {
-		return number.Float64()
-	}
-	return float64(digits) / math.Pow10(len(fraction)), nil
 }
 
 func newUnigram(m modelSpec, markWords bool) (*unigram, error) {
