@@ -25,6 +25,7 @@ CAPS = {
     "AVX-512": ("avx512", "avx512", "AVX512_CORE", "AVX512"),
     "AVX2": ("avx2", "avx2", "AVX2", "AVX2"),
 }
+WIDER = {"AVX-512": "avx512_bf16", "AVX2": "avx512f"}  # the processor's flag for what each cap turns off
 
 # PyTorch allocates its gradients anew in each step, so malloc is told to keep what is freed, on huge pages.
 PEER_TUNING = {
@@ -130,10 +131,12 @@ class Rig:
         return run(self.engine, "-best").output.strip()
 
     def each_way(self) -> Iterator[str]:
-        """Sets each cap in turn, and gives its default precision and, under a cap, float32 too."""
-        for cap in CAPS:
+        """Sets each cap that takes something away, and gives its default precision and, with int16, float32 too."""
+        flags = Path("/proc/cpuinfo").read_text().split()
+        for cap in ["", *(cap for cap, flag in WIDER.items() if flag in flags)]:
             self.cap(cap)
-            yield from dict.fromkeys([self.best(), *["float32"] * bool(cap)])
+            best = self.best()
+            yield from [best, "float32"] if best == "int16" else [best]
 
     def level(self, precision: str) -> str:
         return f"{precision}, capped to {self.instructions}" if self.instructions else precision

@@ -121,7 +121,7 @@ def race_scoring(rig: Rig, precision: str, *peers: str) -> None:
 
 
 def step(rig: Rig) -> None:
-    """a training step: as it comes, and capped to AVX-512 and to AVX2, in int16 and float32"""
+    """a training step: as it comes, and capped to each narrower instruction set, in int16 and float32"""
     for precision in rig.each_way():
         race_step(rig, precision)
 
@@ -130,7 +130,7 @@ def score(rig: Rig) -> None:
     """scoring, in the same ways"""
     for precision in rig.each_way():
         # ONNX Runtime has no bfloat16 on a CPU, and cannot be capped.
-        peers = ["PyTorch", "ONNX Runtime"] if rig.instructions == "AVX-512" else ["PyTorch"]
+        peers = ["PyTorch"] if precision == "bfloat16" or rig.instructions == "AVX2" else ["PyTorch", "ONNX Runtime"]
         race_scoring(rig, precision, *peers)
 
 

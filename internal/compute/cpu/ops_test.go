@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/toxpipe/toxpipe/internal/compute"
 	"github.com/toxpipe/toxpipe/internal/compute/cpu/kernel"
 )
 
@@ -82,6 +83,9 @@ func named(o op, phases []phase, enter func(name string, operations float64) pha
 		a = o.affine
 	}
 	products := map[string][]string{"forward": {"forward"}, "backward": {"", "input's gradient", "weights' gradient"}}[direction]
+	if a != nil && a.rounded != nil && direction == "forward" {
+		products = []string{"", "forward"} // after the input is rounded
+	}
 	for i, ph := range phases {
 		name, operations := fmt.Sprintf("%T", o)[len("*cpu."):]+", "+direction, 0.0
 		switch {
@@ -100,17 +104,21 @@ func named(o op, phases []phase, enter func(name string, operations float64) pha
 // operands in the first-level cache.
 func peakRate(n *network) float64 {
 	const depth, calls = 96, 1000
-	threads, best := n.pool.threads(), time.Hour
+	threads, best, pack := n.pool.threads(), time.Hour, n.pack
+	var scales []float32
+	if n.precision == compute.Int16 {
+		pack, scales = 2, make([]float32, panelWidth)
+	}
 	for range 500 {
 		start := time.Now()
 		n.pool.run(threads, func(thread, _ int) {
 			s := &n.scratch[thread]
 			c, left := s.tile.Band(0, kernel.TileRows), kernel.Dense(s.spare.Data, kernel.TileRows, depth)
 			for range calls {
-				n.product(c, n.zeros, left, s.operand.Band(0, depth), nil)
+				n.multiply(c, n.zeros, operand{left, scales}, operand{s.operand.Band(0, depth), scales}, nil)
 			}
 		})
 		best = min(best, time.Since(start))
 	}
-	return 2 * float64(threads*calls*kernel.TileRows*panelWidth*depth*n.pack) / best.Seconds()
+	return 2 * float64(threads*calls*kernel.TileRows*panelWidth*depth*pack) / best.Seconds()
 }
