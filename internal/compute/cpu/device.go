@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math/bits"
 	"os"
 	"runtime"
 	"slices"
@@ -173,8 +172,8 @@ func (d *device) Profile() compute.Profile {
 	if d.Name == kernel.Go {
 		numerics += "-" + runtime.GOARCH // the compiler fuses multiplies and adds on only some
 	}
-	if d.precision == compute.Int8 {
-		numerics += fmt.Sprintf("-%dbit", 1+bits.Len(uint(d.WeightLimit))) // with and without VNNI
+	if d.precision == compute.Int8 && d.InRuns {
+		numerics += "-runs" // some rows are scaled further down than with VNNI
 	}
 	return compute.Profile{Kind: "cpu", Precision: d.precision, Numerics: numerics}
 }

@@ -28,12 +28,12 @@ func newQuadRows(b block) quadRows {
 
 // quantize rotates and rounds one row. Unrotated, a few large columns would take nearly all of a
 // byte's range. Inputs and weights turn alike, so their products stay the same.
-func (d *device) quantize(s *scratch, dst quadRows, row int, values block, limit, zero float32) {
+func (d *device) quantize(s *scratch, dst quadRows, row int, values block, zero float32) {
 	rotated, whole := s.row.Sub(0, 0, 1, roundUp(values.Cols, runCols)), values.Cols/kernel.RotateCols*kernel.RotateCols
 	clear(rotated.Data[values.Cols:rotated.Cols])
 	copy(rotated.Data[whole:], values.Data[whole:values.Cols])
 	d.Rotate(kernel.Dense(rotated.Data, 1, whole), values)
-	d.Quantize(dst.Band(row, 1), rotated, dst.scales[row:], limit, zero)
+	d.Quantize(dst.Band(row, 1), rotated, dst.scales[row:], zero)
 }
 
 // quantizedMatrix is an affine map's weights in int8, laid out as a matrix's are.
@@ -81,7 +81,7 @@ func (m *quantizedMatrix) write(part compute.Part, values block) {
 		padded := kernel.Dense(make([]float32, m.inputs), 1, m.inputs)
 		for row := range min(outputs, values.Rows-col) {
 			copy(padded.Data, values.Row(col+row))
-			m.quantize(&m.scratch[thread], rows, row, padded, m.WeightLimit, 0)
+			m.quantize(&m.scratch[thread], rows, row, padded, 0)
 		}
 		m.Transpose(dst, rows.block)
 
@@ -113,13 +113,13 @@ func (a *affine) quantizeInput() phase {
 			values := a.in.wide.Band(row, 1)
 			dst.peaks[row], dst.columns[row] = 0, 0
 			if a.quantized.exact == nil {
-				a.quantize(&a.scratch[thread], dst, row, values, kernel.Limit, a.InputZero)
+				a.quantize(&a.scratch[thread], dst, row, values, a.InputZero)
 				continue
 			}
 			a.Peaks(values, dst.columns[row:])
 			peak := &values.Data[dst.columns[row]]
 			dst.peaks[row], *peak = *peak, 0
-			a.quantize(&a.scratch[thread], dst, row, values, kernel.Limit, a.InputZero)
+			a.quantize(&a.scratch[thread], dst, row, values, a.InputZero)
 			*peak = dst.peaks[row] // later ops read the input too
 		}
 	}}

@@ -219,7 +219,7 @@ func avx2Peaks(src Block, columns []int32)
 func avx2Rotate(dst Block, src Block)
 
 //go:noescape
-func avx2Quantize(dst Block, src Block, scales []float32, limit float32, zero float32)
+func avx2Quantize(dst Block, src Block, scales []float32, zero float32)
 
 //go:noescape
 func avx2MultiplyQuads(c Block, start Block, a Block, b Block, cancel Block, ahead []float32)
@@ -242,7 +242,7 @@ func avx2vnniPeaks(src Block, columns []int32)
 func avx2vnniRotate(dst Block, src Block)
 
 //go:noescape
-func avx2vnniQuantize(dst Block, src Block, scales []float32, limit float32, zero float32)
+func avx2vnniQuantize(dst Block, src Block, scales []float32, zero float32)
 
 //go:noescape
 func avx2vnniMultiplyQuads(c Block, start Block, a Block, b Block, cancel Block, ahead []float32)
@@ -265,7 +265,7 @@ func avx512Peaks(src Block, columns []int32)
 func avx512Rotate(dst Block, src Block)
 
 //go:noescape
-func avx512Quantize(dst Block, src Block, scales []float32, limit float32, zero float32)
+func avx512Quantize(dst Block, src Block, scales []float32, zero float32)
 
 //go:noescape
 func avx512MultiplyQuads(c Block, start Block, a Block, b Block, cancel Block, ahead []float32)

@@ -9958,11 +9958,11 @@ DATA signs4<>+56(SB)/4, $0xbf800000
 DATA signs4<>+60(SB)/4, $0xbf800000
 GLOBL signs4<>(SB), RODATA|NOPTR, $64
 
-// func avx2Quantize(dst Block, src Block, scales []float32, limit float32, zero float32)
+// func avx2Quantize(dst Block, src Block, scales []float32, zero float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·avx2Quantize(SB), NOSPLIT, $0-128
-	VBROADCASTSS limit+120(FP), Y0
-	VBROADCASTSS zero+124(FP), Y1
+TEXT ·avx2Quantize(SB), NOSPLIT, $0-124
+	VBROADCASTSS x42fe0000<>+0(SB), Y0
+	VBROADCASTSS zero+120(FP), Y1
 	VBROADCASTSS x4b400000<>+0(SB), Y2
 	VADDPS       Y2, Y1, Y1
 	VBROADCASTSS x7fffffff<>+0(SB), Y2
@@ -9987,34 +9987,53 @@ loop400:
 
 done401:
 	VBROADCASTSS x00000000<>+0(SB), Y4
+	VBROADCASTSS x00000000<>+0(SB), Y5
+	VBROADCASTSS x7fffffff<>+0(SB), Y6
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, src_Cols+80(FP)
 	JGE          done403
 
 loop402:
-	VBROADCASTSS x00000000<>+0(SB), Y5
-	VMOVUPS      (AX)(BX*4), Y6
-	VFMADD231PS  Y6, Y6, Y5
-	VMOVUPS      32(AX)(BX*4), Y6
-	VFMADD231PS  Y6, Y6, Y5
-	VMOVUPS      64(AX)(BX*4), Y6
-	VFMADD231PS  Y6, Y6, Y5
-	VMOVUPS      96(AX)(BX*4), Y6
-	VFMADD231PS  Y6, Y6, Y5
-	VPERMILPS    $0xb1, Y5, Y6
-	VADDPS       Y6, Y5, Y5
-	VPERM2F128   $0x01, Y5, Y5, Y6
-	VADDPS       Y6, Y5, Y5
-	VPMAXUD      Y5, Y4, Y4
+	VBROADCASTSS x00000000<>+0(SB), Y7
+	VMOVUPS      (AX)(BX*4), Y8
+	VFMADD231PS  Y8, Y8, Y7
+	VPERMILPS    $0xb1, Y8, Y9
+	VADDPS       Y9, Y8, Y8
+	VANDPS       Y6, Y8, Y8
+	VPMAXUD      Y8, Y5, Y5
+	VMOVUPS      32(AX)(BX*4), Y8
+	VFMADD231PS  Y8, Y8, Y7
+	VPERMILPS    $0xb1, Y8, Y9
+	VADDPS       Y9, Y8, Y8
+	VANDPS       Y6, Y8, Y8
+	VPMAXUD      Y8, Y5, Y5
+	VMOVUPS      64(AX)(BX*4), Y8
+	VFMADD231PS  Y8, Y8, Y7
+	VPERMILPS    $0xb1, Y8, Y9
+	VADDPS       Y9, Y8, Y8
+	VANDPS       Y6, Y8, Y8
+	VPMAXUD      Y8, Y5, Y5
+	VMOVUPS      96(AX)(BX*4), Y8
+	VFMADD231PS  Y8, Y8, Y7
+	VPERMILPS    $0xb1, Y8, Y9
+	VADDPS       Y9, Y8, Y8
+	VANDPS       Y6, Y8, Y8
+	VPMAXUD      Y8, Y5, Y5
+	VPERMILPS    $0xb1, Y7, Y8
+	VADDPS       Y8, Y7, Y7
+	VPERM2F128   $0x01, Y7, Y7, Y8
+	VADDPS       Y8, Y7, Y7
+	VPMAXUD      Y7, Y4, Y4
 	ADDQ         $0x00000020, BX
 	CMPQ         BX, src_Cols+80(FP)
 	JL           loop402
 
 done403:
 	VSQRTPS      Y4, Y4
-	VBROADCASTSS x3f014afd<>+0(SB), Y5
-	VMULPS       Y5, Y4, Y4
-	VANDPS       Y2, Y4, Y4
+	VBROADCASTSS x3f36db6e<>+0(SB), Y7
+	VMULPS       Y7, Y4, Y4
+	VANDPS       Y6, Y4, Y4
+	VPMAXUD      Y4, Y5, Y4
 	VPMAXUD      Y4, Y3, Y3
 	VPERM2F128   $0x01, Y3, Y3, Y4
 	VPMAXUD      Y4, Y3, Y3
@@ -10055,11 +10074,14 @@ done399:
 	VZEROUPPER
 	RET
 
+DATA x42fe0000<>+0(SB)/4, $0x42fe0000
+GLOBL x42fe0000<>(SB), RODATA|NOPTR, $4
+
 DATA x0d800000<>+0(SB)/4, $0x0d800000
 GLOBL x0d800000<>(SB), RODATA|NOPTR, $4
 
-DATA x3f014afd<>+0(SB)/4, $0x3f014afd
-GLOBL x3f014afd<>(SB), RODATA|NOPTR, $4
+DATA x3f36db6e<>+0(SB)/4, $0x3f36db6e
+GLOBL x3f36db6e<>(SB), RODATA|NOPTR, $4
 
 DATA x0c080400<>+0(SB)/4, $0x0c080400
 GLOBL x0c080400<>(SB), RODATA|NOPTR, $4
@@ -10842,11 +10864,11 @@ done423:
 	VZEROUPPER
 	RET
 
-// func avx2vnniQuantize(dst Block, src Block, scales []float32, limit float32, zero float32)
+// func avx2vnniQuantize(dst Block, src Block, scales []float32, zero float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·avx2vnniQuantize(SB), NOSPLIT, $0-128
-	VBROADCASTSS limit+120(FP), Y0
-	VBROADCASTSS zero+124(FP), Y1
+TEXT ·avx2vnniQuantize(SB), NOSPLIT, $0-124
+	VBROADCASTSS x42fe0000<>+0(SB), Y0
+	VBROADCASTSS zero+120(FP), Y1
 	VBROADCASTSS x4b400000<>+0(SB), Y2
 	VADDPS       Y2, Y1, Y1
 	VBROADCASTSS x7fffffff<>+0(SB), Y2
@@ -11511,11 +11533,11 @@ DATA signs8<>+56(SB)/4, $0xbf800000
 DATA signs8<>+60(SB)/4, $0xbf800000
 GLOBL signs8<>(SB), RODATA|NOPTR, $64
 
-// func avx512Quantize(dst Block, src Block, scales []float32, limit float32, zero float32)
+// func avx512Quantize(dst Block, src Block, scales []float32, zero float32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·avx512Quantize(SB), NOSPLIT, $0-128
-	VBROADCASTSS limit+120(FP), Z0
-	VBROADCASTSS zero+124(FP), Z1
+TEXT ·avx512Quantize(SB), NOSPLIT, $0-124
+	VBROADCASTSS x42fe0000<>+0(SB), Z0
+	VBROADCASTSS zero+120(FP), Z1
 	VBROADCASTSS x4b400000<>+0(SB), Z2
 	VADDPS       Z2, Z1, Z1
 	VBROADCASTSS x7fffffff<>+0(SB), Z2

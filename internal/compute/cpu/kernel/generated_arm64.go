@@ -80,7 +80,7 @@ func neonPeaks(src Block, columns []int32)
 func neonRotate(dst Block, src Block)
 
 //go:noescape
-func neonQuantize(dst Block, src Block, scales []float32, limit float32, zero float32)
+func neonQuantize(dst Block, src Block, scales []float32, zero float32)
 
 //go:noescape
 func neonMultiplyQuads(c Block, start Block, a Block, b Block, cancel Block, ahead []float32)

@@ -1890,12 +1890,11 @@ DATA signs2<>+56(SB)/4, $0xbf800000
 DATA signs2<>+60(SB)/4, $0xbf800000
 GLOBL signs2<>(SB), RODATA|NOPTR, $64
 
-// func neonQuantize(dst Block, src Block, scales []float32, limit float32, zero float32)
-TEXT ·neonQuantize(SB), NOSPLIT, $0-128
+// func neonQuantize(dst Block, src Block, scales []float32, zero float32)
+TEXT ·neonQuantize(SB), NOSPLIT, $0-124
 	MOVD $splats<>(SB), R19
-	FMOVS limit+120(FP), F0
-	VDUP V0.S[0], V0.S4
-	FMOVS zero+124(FP), F1
+	FMOVQ 480(R19), F0
+	FMOVS zero+120(FP), F1
 	VDUP V1.S[0], V1.S4
 	FMOVQ 128(R19), F2
 	WORD $0x4e22d421 // VFADD V2.S4, V1.S4, V1.S4
@@ -1908,7 +1907,7 @@ TEXT ·neonQuantize(SB), NOSPLIT, $0-128
 	BGE done588
 
 loop587:
-	FMOVQ 480(R19), F3
+	FMOVQ 496(R19), F3
 	MOVD $0, R3
 	MOVD src_Cols+80(FP), R6
 	CMP R6, R3
@@ -2639,8 +2638,12 @@ DATA splats<>+464(SB)/4, $0x3e000000
 DATA splats<>+468(SB)/4, $0x3e000000
 DATA splats<>+472(SB)/4, $0x3e000000
 DATA splats<>+476(SB)/4, $0x3e000000
-DATA splats<>+480(SB)/4, $0x0d800000
-DATA splats<>+484(SB)/4, $0x0d800000
-DATA splats<>+488(SB)/4, $0x0d800000
-DATA splats<>+492(SB)/4, $0x0d800000
-GLOBL splats<>(SB), RODATA|NOPTR, $496
+DATA splats<>+480(SB)/4, $0x42fe0000
+DATA splats<>+484(SB)/4, $0x42fe0000
+DATA splats<>+488(SB)/4, $0x42fe0000
+DATA splats<>+492(SB)/4, $0x42fe0000
+DATA splats<>+496(SB)/4, $0x0d800000
+DATA splats<>+500(SB)/4, $0x0d800000
+DATA splats<>+504(SB)/4, $0x0d800000
+DATA splats<>+508(SB)/4, $0x0d800000
+GLOBL splats<>(SB), RODATA|NOPTR, $512

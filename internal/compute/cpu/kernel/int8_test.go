@@ -58,7 +58,7 @@ func TestQuantize(t *testing.T) {
 	eachSet(t, func(t *testing.T, set *Set) {
 		for _, zero := range []int{0, 128} {
 			quads, scales := newBlock(x.Rows, x.Cols/4), make([]float32, x.Rows)
-			set.Quantize(quads, x, scales, Limit, float32(zero))
+			set.Quantize(quads, x, scales, float32(zero))
 			for col := range x.Cols {
 				if first, second := byteAt(quads, 0, col), byteAt(quads, 1, col); first != uint8(want[col]+zero) || second != uint8(zero) {
 					t.Errorf("with zero at %d, column %d has the bytes %d and %d", zero, col, first, second)
@@ -76,8 +76,8 @@ func checkQuads(t *testing.T, set *Set, x, w Block) {
 	const first = 1000
 	depth := x.Cols / 4
 	a, weights, b, c := newBlock(x.Rows, depth), newBlock(w.Rows, depth), newBlock(depth, PanelWidth), newBlock(x.Rows, w.Rows)
-	set.Quantize(a, x, make([]float32, x.Rows), Limit, set.InputZero)
-	set.Quantize(weights, w, make([]float32, w.Rows), set.WeightLimit, 0)
+	set.Quantize(a, x, make([]float32, x.Rows), set.InputZero)
+	set.Quantize(weights, w, make([]float32, w.Rows), 0)
 	set.Transpose(b, weights)
 	cancel := newBlock(depth/RunWords, PanelWidth)
 	set.CancelZero(cancel, b)

@@ -118,11 +118,11 @@ type Int8 struct {
 	// Rotate multiplies each run of RotateCols columns, which must divide dst's, by Sylvester's
 	// Hadamard matrix over 8. That keeps dot products as they are, and spreads an outlier thinly.
 	Rotate func(dst, src Block)
-	// Quantize scales each row of src, which gives the shape, so that its largest magnitude is limit,
+	// Quantize scales each row of src, which gives the shape, so that its largest magnitude is Limit,
 	// and rounds it to bytes with zero added. A row's element of scales undoes the scaling, and is
 	// NaN if the row has one. Src's columns make whole runs. With Coding.InRuns, a row is scaled to less
-	// than limit if a run's sums need that.
-	Quantize func(dst, src Block, scales []float32, limit, zero float32)
+	// than Limit if a run's sums need that.
+	Quantize func(dst, src Block, scales []float32, zero float32)
 	// MultiplyQuads is Multiply where the words of c and start are int32, and those of a and b are
 	// four bytes along the depth, as the set's Coding asks. With Coding.InRuns, cancel is a panel that
 	// CancelZero has made from b, and the sums are as if a's zero were 0.
@@ -134,8 +134,7 @@ type Int8 struct {
 
 // Coding is how a set's MultiplyQuads needs its operands quantized. The bytes of b are signed.
 type Coding struct {
-	InputZero   float32 // Quantize's zero for a: 0 if its bytes are signed, and 128 if not
-	WeightLimit float32 // Quantize's limit for b, which is Limit unless a sum could overflow
+	InputZero float32 // Quantize's zero for a: 0 if its bytes are signed, and 128 if not
 	// InRuns says that products are summed in 16 bits for RunWords at a time. As in Int16, it is the
 	// operands' Euclidean lengths that keep those sums from overflowing.
 	InRuns bool
@@ -177,5 +176,5 @@ var Names = []string{AVX512BF16, AVX512, AVX2VNNI, AVX2, NEON, Go}
 
 // Available lists the sets that this processor runs, fastest first.
 func Available() []*Set {
-	return append(native(), &Set{Name: Go, Float32: plain, Int8: plainInt8, Coding: signedBytes})
+	return append(native(), &Set{Name: Go, Float32: plain, Int8: plainInt8})
 }

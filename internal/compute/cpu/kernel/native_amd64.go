@@ -5,10 +5,10 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// Both products take a's bytes as unsigned. Without VNNI each two products are summed in 16 bits, which leaves 7 for b.
+// Both products take a's bytes as unsigned.
 var (
-	codingVNNI = Coding{InputZero: 128, WeightLimit: Limit}
-	codingAVX2 = Coding{InputZero: 128, WeightLimit: Limit / 2, InRuns: true}
+	codingVNNI = Coding{InputZero: 128}
+	codingAVX2 = Coding{InputZero: 128, InRuns: true}
 )
 
 func native() []*Set {

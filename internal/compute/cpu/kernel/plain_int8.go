@@ -2,10 +2,7 @@ package kernel
 
 import "math"
 
-var (
-	plainInt8   = Int8{Peaks: peaks, Rotate: rotate, Quantize: quantize, MultiplyQuads: multiplyQuads, Rescale: rescale}
-	signedBytes = Coding{WeightLimit: Limit}
-)
+var plainInt8 = Int8{Peaks: peaks, Rotate: rotate, Quantize: quantize, MultiplyQuads: multiplyQuads, Rescale: rescale}
 
 func peaks(src Block, columns []int32) {
 	for r := range src.Rows {
@@ -33,14 +30,14 @@ func rotate(dst, src Block) {
 	}
 }
 
-func quantize(dst, src Block, scales []float32, limit, zero float32) {
+func quantize(dst, src Block, scales []float32, zero float32) {
 	for r := range src.Rows {
 		in, out, top := src.Row(r), dst.Data[r*dst.Stride:], float32(0x1p-100) // so that zeros have a scale too
 		for _, x := range in {
 			top = max(top, x, -x)
 		}
-		scales[r] = top / limit
-		factor := float64(limit / top)
+		scales[r] = top / Limit
+		factor := float64(Limit / top)
 		for c := 0; c < len(in); c += 4 {
 			var word uint32
 			for i, x := range in[c : c+4] {

@@ -66,14 +66,14 @@ func rotate(w width) {
 }
 
 func quantize(w width) {
-	limit, rounder := w.scalar(asm.Param("limit")), w.add(w.scalar(asm.Param("zero")), w.number(roundingTerm))
+	limit, rounder := w.number(byteLimit), w.add(w.scalar(asm.Param("zero")), w.number(roundingTerm))
 	magnitude := w.bits(^uint32(signBit))
 	src, dst := newCursor("src"), newCursor("dst")
 	eachRow([]cursor{src, dst}, func(row reg.Register) {
 		tops := w.number(0x1p-100) // so that zeros have a scale too
 		w.eachVector(src, func(col reg.Register) { fold(maxUnsigned, tops, w.and(magnitude, src.at(col))) })
 		if w.sumsInRuns() {
-			fold(maxUnsigned, tops, w.and(w.leastTop(src), magnitude))
+			fold(maxUnsigned, tops, w.leastTop(src))
 		}
 		top := w.across(w.maxUint, tops) // as integers, magnitudes keep their order, and NaN is above them all
 		factor := w.div(limit, top)

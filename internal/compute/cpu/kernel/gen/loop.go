@@ -15,6 +15,7 @@ const (
 	tileRows   = 6
 	rotateCols = 64
 	runWords   = 8
+	byteLimit  = 127
 )
 
 func address(c gotypes.Component) operand.Mem {

@@ -8,27 +8,29 @@ import (
 // This file has what int8 needs on AVX2 without VNNI, where sums have 16 bits for the length of a run.
 
 // longestShare is the greatest Euclidean length, in limits, of the 16 bytes that go into one such sum.
-// Rounding adds at most 2, and (1.98·127 + 2)·(1.98·63 + 2) is under 2^15.
-const longestShare = 1.98
+// Rounding adds at most 2, and (1.4·127 + 2)² is under 2^15.
+const longestShare = 1.4
 
 func (w width) sumsInRuns() bool { return w == avx2 }
 
 // leastTop is the smallest magnitude of the cursor's row that may be scaled to the limit. A sum takes
-// the first two bytes of each of a run's words, or the last two.
+// the first two bytes of each of a run's words, or the last two. Each such two must also add up to
+// the limit at most, or VPMADDUBSW could saturate.
 func (w width) leastTop(c cursor) vector {
-	longest := w.number(0)
+	longest, widest, magnitude := w.number(0), w.number(0), w.bits(^uint32(signBit))
 	count(field(c.name, "Cols"), 4*runWords, func(col reg.Register) {
 		square := w.number(0)
 		for i := range 4 * runWords / w.lanes {
 			x := w.load(c.at(col).Offset(i * w.bytes()))
 			addProduct(square, x, x)
+			fold(maxUnsigned, widest, w.and(w.add(x, target.swapped(x, 1)), magnitude))
 		}
 		for _, gap := range []int{1, 4} {
 			fold(addFloats, square, target.swapped(square, gap))
 		}
 		fold(maxUnsigned, longest, square)
 	})
-	return w.mul(w.sqrt(longest), w.number(1/longestShare))
+	return w.maxUint(widest, w.and(w.mul(w.sqrt(longest), w.number(1/longestShare)), magnitude))
 }
 
 // runs goes along the whole depth. Within a run the tile's registers hold pairs of 16-bit sums, and
