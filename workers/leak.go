@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/toxpipe/toxpipe/artifacts"
 	"github.com/toxpipe/toxpipe/internal/table"
@@ -21,12 +22,19 @@ type postSet struct {
 
 // appendHashes adds a hash for each post that is not blank.
 func appendHashes(hashes []uint64, texts []string) []uint64 {
-	for _, text := range texts {
-		if strings.TrimSpace(text) != "" {
-			hashes = append(hashes, hashText(text))
-		}
+	const share = 256 // posts for one goroutine
+	texts = slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return strings.TrimSpace(text) == "" })
+	added := make([]uint64, len(texts))
+	var hashing sync.WaitGroup
+	for first := 0; first < len(texts); first += share {
+		hashing.Go(func() {
+			for i := first; i < min(first+share, len(texts)); i++ {
+				added[i] = hashText(texts[i])
+			}
+		})
 	}
-	return hashes
+	hashing.Wait()
+	return append(hashes, added...)
 }
 
 func newPostSet(input string, hashes []uint64) *postSet {
