@@ -61,7 +61,9 @@ func (c *coordinator) serve(ctx context.Context) error {
 		return err
 	}
 	defer leave()
-	if err := c.queue.ensureStream(ctx); err != nil {
+	starting, started := context.WithTimeout(ctx, startTime)
+	defer started()
+	if err := c.queue.ensureStream(starting); err != nil {
 		return err
 	}
 	c.queue.notify(subjectRollCall, nil)

@@ -226,7 +226,7 @@ func (c *coordinator) dispatch(ctx context.Context) error {
 		c.putBack(t)
 	}
 	err := sending.Wait()
-	// A slot's time to answer starts now. Or, after a slow send, it would seem free and get a second job, which would jump the queue.
+	// A slot's time to answer starts now. Otherwise, after a slow send, it would seem free and get a second job, which would jump the queue.
 	for id, s := range placed {
 		now := time.Now()
 		s.worker.offered[s.index], c.sent[id] = now, sentJob{run: c.sent[id].run, at: now}

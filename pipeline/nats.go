@@ -44,6 +44,9 @@ const (
 	reconnectTime = reconnectWait + nats.DefaultReconnectJitterTLS
 )
 
+// requestTime is how long JetStream has to answer over a network.
+const requestTime = 5 * time.Second
+
 // PulsesToLoss is for how many pulses a worker is silent before it counts as lost.
 const PulsesToLoss = 10
 
@@ -115,7 +118,7 @@ func connect(address string, option nats.Option) (*Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	stream, err := jetstream.New(conn)
+	stream, err := jetstream.New(conn, jetstream.WithDefaultTimeout(max(requestTime, conn.Opts.Timeout)))
 	if err != nil {
 		conn.Close()
 		return nil, err
@@ -161,7 +164,8 @@ func isLoopback(host string) bool {
 // embed serves NATS to this process alone.
 func embed() (*Queue, error) { return serve(&server.Options{DontListen: true}) }
 
-// startTime is how long a server in this process may take to start, and to answer. Only a stalled machine needs it.
+// startTime is how long to wait where giving up would end the command: for any server to make the
+// stream, and for one in this process to start and to answer. Only a stalled machine needs it.
 const startTime = 30 * time.Second
 
 // serve starts a NATS server in this process, and joins it without a socket.

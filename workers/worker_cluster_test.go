@@ -65,7 +65,7 @@ func (c *cluster) start(serve func(context.Context, *pipeline.Queue) error) proc
 	var done sync.WaitGroup
 	done.Go(func() {
 		if err := serve(ctx, queue); err != nil && ctx.Err() == nil {
-			c.Error(err)
+			panic(fmt.Sprint(c.Name(), ": ", err)) // the test would wait for this process for ever
 		}
 	})
 	p := process{queue, func() { cancel(); done.Wait() }}

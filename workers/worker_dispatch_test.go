@@ -31,8 +31,9 @@ func TestRunsTakeTurnsOnOneSlot(t *testing.T) {
 }
 
 // testSickWorker has one worker fail each task while the only other one is busy.
-func testSickWorker(c *cluster, fault error) {
+func testSickWorker(r *rig, fault error) {
 	const sickThreads = 7
+	c := newClusterWithPulse(r, time.Second) // after three silent pulses, the busy worker would not be waited for
 	held, failed := c.gate("held"), make(chan struct{}, 100)
 	c.hooks["a"] = func(_ context.Context, task *workers.Task) error {
 		if task.Threads != sickThreads {
@@ -61,7 +62,7 @@ func testSickWorker(c *cluster, fault error) {
 }
 
 func TestSickWorkerFailsNoTask(t *testing.T) {
-	testSickWorker(newClusterWithPulse(newRig(t), time.Second), errors.New("a bad disk"))
+	testSickWorker(newRig(t), errors.New("a bad disk"))
 }
 
 func TestAttemptRecordsItsSnapshot(t *testing.T) {

@@ -158,11 +158,11 @@ func TestFullDiskFailsTheRunAndKeepsTheSnapshot(t *testing.T) {
 }
 
 func TestStaleSummaryOfASecondCoordinatorIsMended(t *testing.T) {
-	c := newClusterWithPulse(newRig(t), 100*time.Millisecond)
+	c := newClusterWithPulse(newRig(t), 200*time.Millisecond)
 	c.coordinator()
 	c.worker(c.config(onCPU))
 	// The coordinator looks again only once, so a stale summary that this machine was too slow to write proves nothing.
-	for {
+	for range 20 {
 		start, run := time.Now(), c.submit(single, pipeline.Options{Force: true})
 		stale := *c.finish(run)
 		stale.Status = artifacts.Running
@@ -172,6 +172,7 @@ func TestStaleSummaryOfASecondCoordinatorIsMended(t *testing.T) {
 			return
 		}
 	}
+	t.Fatal("no stale summary was written in time")
 }
 
 func TestMonitorShowsWaitingTasksAndAnOutage(t *testing.T) {

@@ -22,7 +22,7 @@ import (
 func TestSweepOnS3(t *testing.T) { testSweep(newCluster(newRigAt(t, miniotest.Start(t)))) }
 
 func TestWorkerWithAFullDiskFailsNoTaskOnS3(t *testing.T) {
-	testSickWorker(newCluster(newRigAt(t, miniotest.Start(t))), syscall.ENOSPC)
+	testSickWorker(newRigAt(t, miniotest.Start(t)), syscall.ENOSPC)
 }
 
 func TestOutageHoldsUpNeitherTrainingNorAStop(t *testing.T) {
