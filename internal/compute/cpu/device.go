@@ -173,7 +173,7 @@ func (d *device) Profile() compute.Profile {
 		numerics += "-" + runtime.GOARCH // the compiler fuses multiplies and adds on only some
 	}
 	if d.precision == compute.Int8 && d.InRuns {
-		numerics += "-runs" // some rows are scaled further down than with VNNI
+		numerics += "-sums16" // some rows are scaled further down than with VNNI
 	}
 	return compute.Profile{Kind: "cpu", Precision: d.precision, Numerics: numerics}
 }

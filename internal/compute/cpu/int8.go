@@ -43,7 +43,7 @@ type quantizedMatrix struct {
 	operand panels
 	scales  block  // by output
 	offsets block  // by output: the int32 that cancels the inputs' zero out of a sum
-	cancel  panels // with Coding.InRuns it does that instead, and has a row for each run
+	cancel  panels // with Coding.InRuns it does that, with a row for each run, and offsets stay 0
 	// exact, unless it is nil, multiplies the largest input of each row in float32.
 	exact *matrix
 }
@@ -73,7 +73,6 @@ func (m *quantizedMatrix) write(part compute.Part, values block) {
 		m.exact.write(part, values)
 	}
 	depth := m.operand.rows
-	zeros := kernel.Repeat(slices.Repeat([]float32{math.Float32frombits(uint32(m.InputZero) * 0x01010101)}, depth))
 	m.pool.run(m.operand.count(), func(thread, panel int) {
 		col := panel * panelWidth
 		outputs, dst := m.operand.width(col), m.operand.band(col, 0, depth)
@@ -84,17 +83,22 @@ func (m *quantizedMatrix) write(part compute.Part, values block) {
 			m.quantize(&m.scratch[thread], rows, row, padded, 0)
 		}
 		m.Transpose(dst, rows.block)
-
-		if m.InRuns {
-			m.CancelZero(m.cancel.band(col, 0, m.cancel.rows), dst)
-			return
-		}
-		offsets := m.offsets.Sub(0, col, 1, outputs)
-		m.MultiplyQuads(offsets, m.zeros, zeros, dst, block{}, nil)
-		for i, sum := range offsets.Row(0) {
-			offsets.Data[i] = math.Float32frombits(-math.Float32bits(sum))
-		}
+		m.cancelZero(col, dst)
 	})
+}
+
+// cancelZero works out what the inputs' zero adds to the sums with a panel of weights.
+func (m *quantizedMatrix) cancelZero(col int, weights block) {
+	if m.InRuns {
+		m.CancelZero(m.cancel.band(col, 0, m.cancel.rows), weights)
+		return
+	}
+	zeros := kernel.Repeat(slices.Repeat([]float32{math.Float32frombits(uint32(m.InputZero) * 0x01010101)}, weights.Rows))
+	offsets := m.offsets.Sub(0, col, 1, weights.Cols)
+	m.MultiplyQuads(offsets, m.zeros, zeros, weights, block{}, nil)
+	for i, sum := range offsets.Row(0) {
+		offsets.Data[i] = math.Float32frombits(-math.Float32bits(sum))
+	}
 }
 
 func (m *quantizedMatrix) read(compute.Part, block) { panic("cpu: int8 weights were read") }

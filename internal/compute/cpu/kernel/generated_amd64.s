@@ -9986,61 +9986,68 @@ loop400:
 	JL      loop400
 
 done401:
-	VBROADCASTSS x00000000<>+0(SB), Y4
-	VBROADCASTSS x00000000<>+0(SB), Y5
-	VBROADCASTSS x7fffffff<>+0(SB), Y6
-	MOVQ         $0x00000000, BX
-	CMPQ         BX, src_Cols+80(FP)
-	JGE          done403
-
-loop402:
-	VBROADCASTSS x00000000<>+0(SB), Y7
-	VMOVUPS      (AX)(BX*4), Y8
-	VFMADD231PS  Y8, Y8, Y7
-	VPERMILPS    $0xb1, Y8, Y9
-	VADDPS       Y9, Y8, Y8
-	VANDPS       Y6, Y8, Y8
-	VPMAXUD      Y8, Y5, Y5
-	VMOVUPS      32(AX)(BX*4), Y8
-	VFMADD231PS  Y8, Y8, Y7
-	VPERMILPS    $0xb1, Y8, Y9
-	VADDPS       Y9, Y8, Y8
-	VANDPS       Y6, Y8, Y8
-	VPMAXUD      Y8, Y5, Y5
-	VMOVUPS      64(AX)(BX*4), Y8
-	VFMADD231PS  Y8, Y8, Y7
-	VPERMILPS    $0xb1, Y8, Y9
-	VADDPS       Y9, Y8, Y8
-	VANDPS       Y6, Y8, Y8
-	VPMAXUD      Y8, Y5, Y5
-	VMOVUPS      96(AX)(BX*4), Y8
-	VFMADD231PS  Y8, Y8, Y7
-	VPERMILPS    $0xb1, Y8, Y9
-	VADDPS       Y9, Y8, Y8
-	VANDPS       Y6, Y8, Y8
-	VPMAXUD      Y8, Y5, Y5
-	VPERMILPS    $0xb1, Y7, Y8
-	VADDPS       Y8, Y7, Y7
-	VPERM2F128   $0x01, Y7, Y7, Y8
-	VADDPS       Y8, Y7, Y7
-	VPMAXUD      Y7, Y4, Y4
-	ADDQ         $0x00000020, BX
-	CMPQ         BX, src_Cols+80(FP)
-	JL           loop402
-
-done403:
-	VSQRTPS      Y4, Y4
-	VBROADCASTSS x3f36db6e<>+0(SB), Y7
-	VMULPS       Y7, Y4, Y4
-	VANDPS       Y6, Y4, Y4
-	VPMAXUD      Y4, Y5, Y4
-	VPMAXUD      Y4, Y3, Y3
 	VPERM2F128   $0x01, Y3, Y3, Y4
 	VPMAXUD      Y4, Y3, Y3
 	VPERMILPS    $0x4e, Y3, Y4
 	VPMAXUD      Y4, Y3, Y3
 	VPERMILPS    $0xb1, Y3, Y4
 	VPMAXUD      Y4, Y3, Y3
+	VBROADCASTSS x00000000<>+0(SB), Y4
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VBROADCASTSS x7fffffff<>+0(SB), Y6
+	VBROADCASTSS x3f800000<>+0(SB), Y7
+	VDIVPS       Y3, Y7, Y7
+	MOVQ         $0x00000000, BX
+	CMPQ         BX, src_Cols+80(FP)
+	JGE          done403
+
+loop402:
+	VBROADCASTSS x00000000<>+0(SB), Y8
+	VMULPS       (AX)(BX*4), Y7, Y9
+	VFMADD231PS  Y9, Y9, Y8
+	VPERMILPS    $0xb1, Y9, Y10
+	VADDPS       Y10, Y9, Y9
+	VANDPS       Y6, Y9, Y9
+	VPMAXUD      Y9, Y5, Y5
+	VMULPS       32(AX)(BX*4), Y7, Y9
+	VFMADD231PS  Y9, Y9, Y8
+	VPERMILPS    $0xb1, Y9, Y10
+	VADDPS       Y10, Y9, Y9
+	VANDPS       Y6, Y9, Y9
+	VPMAXUD      Y9, Y5, Y5
+	VMULPS       64(AX)(BX*4), Y7, Y9
+	VFMADD231PS  Y9, Y9, Y8
+	VPERMILPS    $0xb1, Y9, Y10
+	VADDPS       Y10, Y9, Y9
+	VANDPS       Y6, Y9, Y9
+	VPMAXUD      Y9, Y5, Y5
+	VMULPS       96(AX)(BX*4), Y7, Y9
+	VFMADD231PS  Y9, Y9, Y8
+	VPERMILPS    $0xb1, Y9, Y10
+	VADDPS       Y10, Y9, Y9
+	VANDPS       Y6, Y9, Y9
+	VPMAXUD      Y9, Y5, Y5
+	VPERMILPS    $0xb1, Y8, Y9
+	VADDPS       Y9, Y8, Y8
+	VPERM2F128   $0x01, Y8, Y8, Y9
+	VADDPS       Y9, Y8, Y8
+	VPMAXUD      Y8, Y4, Y4
+	ADDQ         $0x00000020, BX
+	CMPQ         BX, src_Cols+80(FP)
+	JL           loop402
+
+done403:
+	VSQRTPS      Y4, Y4
+	VBROADCASTSS x3f36db6e<>+0(SB), Y6
+	VMULPS       Y6, Y4, Y4
+	VPMAXUD      Y4, Y5, Y4
+	VPERM2F128   $0x01, Y4, Y4, Y5
+	VPMAXUD      Y5, Y4, Y4
+	VPERMILPS    $0x4e, Y4, Y5
+	VPMAXUD      Y5, Y4, Y4
+	VPERMILPS    $0xb1, Y4, Y5
+	VPMAXUD      Y5, Y4, Y4
+	VMULPS       Y4, Y3, Y3
 	VDIVPS       Y3, Y0, Y4
 	VDIVPS       Y0, Y3, Y3
 	MOVQ         scales_base+96(FP), BX

@@ -115,7 +115,13 @@ func TestMultiplyQuadsIsExact(t *testing.T) {
 		}
 	}
 	eachSet(t, func(t *testing.T, set *Set) {
-		checkQuads(t, set, x, w)
+		for _, magnitude := range []float32{1, 1e-25, 1e25} {
+			scaled := newBlock(rows, depth)
+			for i, value := range x.Data {
+				scaled.Data[i] = value * magnitude
+			}
+			checkQuads(t, set, scaled, w)
+		}
 		checkQuads(t, set, randomBlock(7, depth), randomBlock(Unit, depth))
 	})
 }

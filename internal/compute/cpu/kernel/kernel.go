@@ -120,7 +120,7 @@ type Int8 struct {
 	Rotate func(dst, src Block)
 	// Quantize scales each row of src, which gives the shape, so that its largest magnitude is Limit,
 	// and rounds it to bytes with zero added. A row's element of scales undoes the scaling, and is
-	// NaN if the row has one. Src's columns make whole runs. With Coding.InRuns, a row is scaled to less
+	// NaN if the row has one. 4·RunWords divides src's columns. With Coding.InRuns, a row is scaled to less
 	// than Limit if a run's sums need that.
 	Quantize func(dst, src Block, scales []float32, zero float32)
 	// MultiplyQuads is Multiply where the words of c and start are int32, and those of a and b are

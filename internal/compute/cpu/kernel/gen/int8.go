@@ -72,10 +72,10 @@ func quantize(w width) {
 	eachRow([]cursor{src, dst}, func(row reg.Register) {
 		tops := w.number(0x1p-100) // so that zeros have a scale too
 		w.eachVector(src, func(col reg.Register) { fold(maxUnsigned, tops, w.and(magnitude, src.at(col))) })
-		if w.sumsInRuns() {
-			fold(maxUnsigned, tops, w.leastTop(src))
-		}
 		top := w.across(w.maxUint, tops) // as integers, magnitudes keep their order, and NaN is above them all
+		if w.sumsInRuns() {
+			top = w.mul(top, w.headroom(src, top))
+		}
 		factor := w.div(limit, top)
 		target.storeFirst(w.div(top, limit), element("scales", row))
 		w.eachVector(src, func(col reg.Register) {

@@ -13,15 +13,16 @@ const longestShare = 1.4
 
 func (w width) sumsInRuns() bool { return w == avx2 }
 
-// leastTop is the smallest magnitude of the cursor's row that may be scaled to the limit. A sum takes
-// the first two bytes of each of a run's words, or the last two. Each such two must also add up to
-// the limit at most, or VPMADDUBSW could saturate.
-func (w width) leastTop(c cursor) vector {
-	longest, widest, magnitude := w.number(0), w.number(0), w.bits(^uint32(signBit))
+// headroom is by how much the cursor's row, whose largest magnitude is top, must stay under the limit.
+// A sum takes the first two bytes of each of a run's words, or the last two. Each such two must also
+// add up to the limit at most, or VPMADDUBSW could saturate.
+func (w width) headroom(c cursor, top vector) vector {
+	longest, widest, magnitude := w.number(0), w.number(1), w.bits(^uint32(signBit))
+	shrink := w.div(w.number(1), top) // so that no square underflows or overflows
 	count(field(c.name, "Cols"), 4*runWords, func(col reg.Register) {
 		square := w.number(0)
 		for i := range 4 * runWords / w.lanes {
-			x := w.load(c.at(col).Offset(i * w.bytes()))
+			x := w.mul(shrink, c.at(col).Offset(i*w.bytes()))
 			addProduct(square, x, x)
 			fold(maxUnsigned, widest, w.and(w.add(x, target.swapped(x, 1)), magnitude))
 		}
@@ -30,7 +31,7 @@ func (w width) leastTop(c cursor) vector {
 		}
 		fold(maxUnsigned, longest, square)
 	})
-	return w.maxUint(widest, w.and(w.mul(w.sqrt(longest), w.number(1/longestShare)), magnitude))
+	return w.across(w.maxUint, w.maxUint(widest, w.mul(w.sqrt(longest), w.number(1/longestShare))))
 }
 
 // runs goes along the whole depth. Within a run the tile's registers hold pairs of 16-bit sums, and
