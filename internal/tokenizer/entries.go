@@ -2,6 +2,7 @@ package tokenizer
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -11,11 +12,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// unmarshalLarge decodes a vocabulary or its file, which take most of the time of a short command.
-// It is several times faster than encoding/json.
-func unmarshalLarge(data []byte, value any) error {
-	return json.Unmarshal(data, value, jsontext.AllowDuplicateNames(true), json.MatchCaseInsensitiveNames(true))
-}
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), json.MatchCaseInsensitiveNames(true))
+
+// unmarshalLarge decodes a file that holds a vocabulary, faster than encoding/json. Reading one
+// is much of a short command's time.
+func unmarshalLarge(data []byte, value any) error { return json.Unmarshal(data, value, lenient) }
 
 // mergeSpec is the two tokens that a merge joins.
 type mergeSpec [2]string
@@ -27,34 +28,66 @@ func splitMerge(line string) mergeSpec {
 
 // UnmarshalJSONFrom reads a merge in either of its forms, "a b" and ["a", "b"].
 func (m *mergeSpec) UnmarshalJSONFrom(d *jsontext.Decoder) error {
-	if d.PeekKind() != '"' {
-		return json.UnmarshalDecode(d, (*[2]string)(m))
+	r := reader{Decoder: d}
+	if d.PeekKind() == '"' {
+		*m = splitMerge(r.next('"'))
+	} else {
+		_, m[0], m[1], _ = r.next('['), r.next('"'), r.next('"'), r.next(']')
 	}
-	line, err := d.ReadToken()
-	*m = splitMerge(line.String())
-	return err
+	if r.failed {
+		return errors.New("a merge must be two tokens")
+	}
+	return nil
+}
+
+// reader takes JSON whose form is known, token by token.
+type reader struct {
+	*jsontext.Decoder
+	failed bool // some token was not of the kind wanted
+}
+
+func newReader(data []byte) *reader {
+	return &reader{Decoder: jsontext.NewDecoder(bytes.NewBuffer(data), lenient)}
+}
+
+func (r *reader) next(want jsontext.Kind) string {
+	token, err := r.ReadToken()
+	r.failed = r.failed || err != nil || token.Kind() != want
+	return token.String()
+}
+
+// readIDs decodes a vocabulary that gives each token its id.
+func readIDs(data []byte) (map[string]int32, error) {
+	r, ids := newReader(data), make(map[string]int32, bytes.Count(data, []byte(":")))
+	if r.next('{'); r.failed {
+		return nil, errors.New("it has no vocabulary of tokens and their ids")
+	}
+	for r.PeekKind() != '}' {
+		token, number := r.next('"'), r.next('0')
+		id, err := strconv.ParseInt(number, 10, 32)
+		if r.failed || err != nil {
+			return nil, fmt.Errorf("entry %d of the vocabulary, %.40q, has no whole number for its id", len(ids)+1, token)
+		}
+		ids[token] = int32(id)
+	}
+	return ids, nil
 }
 
 // readPieces decodes a Unigram vocabulary: a list of [piece, score] in the order of the ids.
 func readPieces(data []byte, readScore func(string) (float64, error)) (ids map[string]int32, scores []float64, err error) {
-	ids = make(map[string]int32, bytes.Count(data, []byte("[")))
-	d := jsontext.NewDecoder(bytes.NewBuffer(data))
-	next := func(want jsontext.Kind) string {
-		token, fault := d.ReadToken()
-		if fault != nil || token.Kind() != want {
-			err = strconv.ErrSyntax
-		}
-		return token.String()
+	r, ids := newReader(data), make(map[string]int32, bytes.Count(data, []byte("[")))
+	if r.next('['); r.failed {
+		return nil, nil, errors.New("it has no vocabulary of pieces and their scores")
 	}
-	for next('['); err == nil && d.PeekKind() != ']'; {
-		_, piece, number, _ := next('['), next('"'), next('0'), next(']')
-		score, fault := readScore(number)
-		if err != nil || fault != nil {
+	for r.PeekKind() != ']' {
+		_, piece, number, _ := r.next('['), r.next('"'), r.next('0'), r.next(']')
+		score, err := readScore(number)
+		if r.failed || err != nil {
 			return nil, nil, fmt.Errorf("entry %d of the vocabulary is not a piece and its score", len(scores)+1)
 		}
 		ids[piece], scores = int32(len(scores)), append(scores, score)
 	}
-	return ids, scores, err
+	return ids, scores, nil
 }
 
 func roundOnce(number string) (float64, error) { return strconv.ParseFloat(number, 64) }

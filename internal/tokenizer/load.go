@@ -127,7 +127,10 @@ func (f folder) readVocabulary(kind string) (*spec, error) {
 				m.Merges = append(m.Merges, splitMerge(line))
 			}
 		}
-		err = errors.Join(err, f.decode(bpeFile, &m.Vocab, unmarshalLarge))
+		if err := errors.Join(err, f.decode(bpeFile, &m.Entries, unmarshalLarge)); err != nil {
+			return nil, err
+		}
+		err = damaged(bpeFile, m.readEntries(nil))
 		return &spec{Model: m}, err
 	}
 	return nil, fmt.Errorf("no vocabulary for this model: add its %s, or %s (BERT), or %s and %s (RoBERTa); SentencePiece files are not supported",

@@ -122,7 +122,8 @@ func (m *modelSpec) readEntries(readScore func(string) (float64, error)) (err er
 		m.Vocab, m.Scores, err = readPieces(m.Entries, readScore)
 		return err
 	}
-	return unmarshalLarge(m.Entries, &m.Vocab)
+	m.Vocab, err = readIDs(m.Entries)
+	return err
 }
 
 // check refuses a model, pre-tokenizer or normalizer that is not implemented.
