@@ -119,3 +119,21 @@ func TestRowsThatChoseAThresholdAreScoredAndChecked(t *testing.T) {
 		t.Errorf("%+v", report)
 	}
 }
+
+func TestEachCellOfAGridOverScoringHasItsRow(t *testing.T) {
+	exam := artifacts.Stage{Name: "exam", Kind: "evaluate", In: ports{"models": {"bought"}, "rows": {"final"}}}
+	var tasks []artifacts.TaskSummary
+	for i, precision := range []string{"auto", "int8"} {
+		task := done("exam", 0, metrics{"rows": 100, "bought.accuracy": 0.75 - 0.25*float64(i)})
+		task.Coordinates = artifacts.Coordinates{}.With("exam.precision", precision)
+		tasks = append(tasks, task)
+		exam.Variants = append(exam.Variants, artifacts.Variant{Axes: task.Axes, In: exam.In, Params: []byte(`{"precision":"` + precision + `"}`)})
+	}
+	got := map[string]float64{}
+	for _, score := range Summarize(&artifacts.Run{Stages: []artifacts.Stage{exam}}, &artifacts.Summary{Tasks: tasks}).Benchmarks[0].Scores {
+		got[score.Model] = score.Mean
+	}
+	if want := map[string]float64{"bought@exam.precision=auto": 0.75, "bought@exam.precision=int8": 0.5}; !reflect.DeepEqual(got, want) {
+		t.Errorf("the rows are %v, want %v", got, want)
+	}
+}

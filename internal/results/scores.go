@@ -1,6 +1,7 @@
 package results
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -114,6 +115,9 @@ func (b *builder) addScore(c cell, m measurement) {
 	if m.model.Fixed().Seed == nil {
 		at.Seed = nil
 	}
+	for _, axis := range c.tunedAlong() {
+		at = at.With(axis, c.tasks[0].Axes[axis])
+	}
 	model := at.Qualify(modelName(m.model))
 	if !slices.ContainsFunc(benchmark.Scores, func(s Score) bool { return s.Model == model }) {
 		score := Score{Model: model, Accuracy: newAccuracy(accuracies, rows)}
@@ -123,6 +127,19 @@ func (b *builder) addScore(c cell, m measurement) {
 		benchmark.Scores = append(benchmark.Scores, score)
 		b.addOverlap(c, model, m)
 	}
+}
+
+// tunedAlong returns the axes that change a cell's own parameters, as a grid over `precision` does.
+func (c cell) tunedAlong() (axes []string) {
+	here := c.tasks[0].Coordinates
+	for _, variant := range c.Variants {
+		for axis, value := range variant.Axes {
+			if here.With(axis, value).Agrees(artifacts.Coordinates{Axes: variant.Axes}) && value != here.Axes[axis] && !bytes.Equal(variant.Params, c.Params) {
+				axes = append(axes, axis)
+			}
+		}
+	}
+	return axes
 }
 
 // reach returns those coordinates of a cell's first task that make a difference to the given sources.
