@@ -14,6 +14,7 @@ type affine struct {
 	grad block
 
 	rounded   *roundedBuffers  // in int16
+	fixed     *roundedMatrix   // in int16, in place of weight if that is only multiplied by
 	quantized *quantizedMatrix // in int8, in place of weight
 }
 
@@ -21,6 +22,9 @@ type affine struct {
 func newLayer(p *pass, a compute.Affine, in input, out *tensor, quantized func(*network, compute.Matrix) *quantizedMatrix) *affine {
 	if p.precision == compute.Int8 {
 		return &affine{pass: p, in: in, out: out, quantized: paramOf(p.network, a.Weight, quantized), bias: paramOf(p.network, a.Bias, newDense)}
+	}
+	if p.precision == compute.Int16 && !p.needsExactWeights() {
+		return &affine{pass: p, in: in, out: out, rounded: p.roundedBuffers, fixed: paramOf(p.network, a.Weight, newRoundedMatrix), bias: paramOf(p.network, a.Bias, newDense)}
 	}
 	f := newAffine(p, a, in, out)
 	if p.precision == compute.Int16 {
@@ -59,6 +63,10 @@ func (a *affine) apply(s *scratch, dst block, t tile) {
 		return
 	}
 	start := t.of(a.bias.repeated())
+	if a.fixed != nil {
+		a.applyFixed(dst, start, t)
+		return
+	}
 	a.weight.operand.eachChunk(t.col, a.in.operand.Cols, func(k int, weights block, next []float32) {
 		a.byWeights(s, dst, start, share{a.in.operand, t.row, k}, weights, [][]float32{next})
 		start = dst

@@ -12,6 +12,7 @@ import (
 type encoder struct {
 	layers, heads, width, inner, vocabulary int
 	held                                    int // batches before each update
+	onlyScores                              bool
 }
 
 var (
@@ -42,12 +43,12 @@ func (e encoder) graph() *compute.Graph {
 	return g
 }
 
-// build makes a network with random weights that can score the batch and, except in int8, train on it.
+// build makes a network with random weights that can score the batch and, except in int8 or with onlyScores, train on it.
 func (e encoder) build(t testing.TB, d compute.Device, b compute.Batch) compute.Network {
 	t.Helper()
 	g := e.graph()
 	limits := compute.Limits{Score: b.Size(), Longest: int(slices.Max(b.Positions)) + 1, Accumulates: e.held > 0}
-	if d.Profile().Precision != compute.Int8 {
+	if limits.WriteOnly = e.onlyScores; !e.onlyScores && d.Profile().Precision != compute.Int8 {
 		limits.Train = b.Size()
 	}
 	n, err := d.Build(g, limits)
@@ -99,9 +100,10 @@ var workloads = []struct {
 }
 
 // benchmark times a call on each workload. TOXPIPE_CPU picks the kernels, and -cpu the threads.
-func benchmark(b *testing.B, d compute.Device, call func(n compute.Network, batch compute.Batch, step int) error) {
+func benchmark(b *testing.B, d compute.Device, onlyScores bool, call func(n compute.Network, batch compute.Batch, step int) error) {
 	for _, w := range workloads {
 		b.Run(w.name, func(b *testing.B) {
+			w.model.onlyScores = onlyScores
 			batch := w.model.batch(1, w.lengths)
 			n := w.model.build(b, d, batch)
 			must(b, call(n, batch, 1)) // the first call faults the memory in
@@ -115,7 +117,7 @@ func benchmark(b *testing.B, d compute.Device, call func(n compute.Network, batc
 
 func BenchmarkStep(b *testing.B) {
 	var loss float32
-	benchmark(b, open(b, "", 0), func(n compute.Network, batch compute.Batch, step int) error {
+	benchmark(b, open(b, "", 0), false, func(n compute.Network, batch compute.Batch, step int) error {
 		return n.Train(batch, update(step), &loss)
 	})
 }
@@ -125,5 +127,5 @@ func BenchmarkInt8(b *testing.B)  { benchmarkScore(b, openInt8(b, "", 0)) }
 
 func benchmarkScore(b *testing.B, d compute.Device) {
 	logits := make([]float32, 2*4*len(posts))
-	benchmark(b, d, func(n compute.Network, batch compute.Batch, _ int) error { return n.Score(batch, logits) })
+	benchmark(b, d, true, func(n compute.Network, batch compute.Batch, _ int) error { return n.Score(batch, logits) })
 }

@@ -1,5 +1,7 @@
 package cpu
 
+import "github.com/toxpipe/toxpipe/internal/compute"
+
 // roundedBuffers hold a layer's operands in int16. Weights and tensors stay in float32, as each of
 // a layer's three products scales its operands along another depth; see kernel.Int16.
 type roundedBuffers struct {
@@ -39,14 +41,58 @@ func (a *affine) roundInput() phase {
 	return a.in.byGroup(func(row, rows int) { a.roundRows(row, a.in.wide.Band(row, rows)) })
 }
 
+// roundedLeft is a task's share of the rows that roundRows has made.
+func (a *affine) roundedLeft(left share, rows, depth int) operand {
+	all := a.rounded.rows.Reshaped(a.out.rows(), left.of.Cols/2)
+	return operand{all.Sub(left.row, left.col/2, rows, depth/2), a.rounded.rowScales[left.row:]}
+}
+
 // byRoundedWeights is byWeights in int16. Each task rounds its weights anew, which spares keeping
 // two more copies of them up to date.
 func (a *affine) byRoundedWeights(s *scratch, dst, start block, left share, weights block, ahead [][]float32) {
 	own := &a.rounded.threads[s.thread]
-	rows := a.rounded.rows.Reshaped(a.out.rows(), left.of.Cols/2).Sub(left.row, left.col/2, dst.Rows, weights.Rows/2)
-	columns := own.columns.Sub(0, 0, rows.Cols, dst.Cols)
+	columns := own.columns.Sub(0, 0, weights.Rows/2, dst.Cols)
 	a.RoundColumns(columns, weights, own.scales)
-	a.multiply(dst, start, operand{rows, a.rounded.rowScales[left.row:]}, operand{columns, own.scales}, ahead)
+	a.multiply(dst, start, a.roundedLeft(left, dst.Rows, weights.Rows), operand{columns, own.scales}, ahead)
+}
+
+// roundedMatrix is weights that never change, rounded once as byRoundedWeights would each time.
+type roundedMatrix struct {
+	matrix        // its operand has a row for each two inputs
+	scales panels // a row for each chunk of inputs
+}
+
+func newRoundedMatrix(n *network, shape compute.Matrix) *roundedMatrix {
+	inputs, outputs := pad(shape.Cols), pad(shape.Rows)
+	return &roundedMatrix{
+		matrix: matrix{network: n, inputs: inputs, outputs: outputs, operand: n.memory.panels(inputs/2, outputs)},
+		scales: n.memory.panels(ceilDiv(inputs, depthChunk), outputs),
+	}
+}
+
+// chunk is the panel at col, for the chunk of inputs from first on.
+func (m *roundedMatrix) chunk(col, first int) operand {
+	return operand{m.operand.band(col, first/2, min(depthChunk, m.inputs-first)/2), m.scales.band(col, first/depthChunk, 1).Data}
+}
+
+func (m *roundedMatrix) write(_ compute.Part, values block) {
+	m.eachSquare(values, func(s *scratch, r region, exact, padded block) {
+		first, end := r.input/depthChunk*depthChunk, r.input+r.inputs
+		gathered := s.operand.Sub(0, 0, end-first, padded.Rows)
+		m.turn(gathered.Band(r.input-first, r.inputs), exact, padded)
+		if dst := m.chunk(r.output, first); gathered.Rows == 2*dst.Rows {
+			m.RoundColumns(dst.block, gathered, dst.scales)
+		}
+	})
+}
+
+func (a *affine) applyFixed(dst, start block, t tile) {
+	for first := 0; first < a.fixed.inputs; first += depthChunk {
+		weights := a.fixed.chunk(t.col, first)
+		next := a.fixed.operand.span(t.col, first/2+weights.Rows, min(depthChunk, a.fixed.inputs)/2)
+		a.multiply(dst, start, a.roundedLeft(share{a.in.operand, t.row, first}, t.rows, 2*weights.Rows), weights, [][]float32{next})
+		start = dst
+	}
 }
 
 // roundColumns lays out the operands of the weights' gradient, with a task for each panel of each.

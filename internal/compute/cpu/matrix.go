@@ -22,7 +22,7 @@ type matrix struct {
 func newMatrix(n *network, shape compute.Matrix) *matrix {
 	m := &matrix{network: n, depth: shape.Depth, inputs: pad(shape.Cols), outputs: pad(shape.Rows)}
 	m.operand = n.memory.panels(pad(m.inputs/n.pack), m.outputs)
-	if n.pack > 1 && (n.trains() || !n.limits.WriteOnly) {
+	if n.pack > 1 && n.needsExactWeights() {
 		m.low = n.memory.panels(m.operand.rows, m.outputs)
 	}
 	if n.trains() {
@@ -79,8 +79,8 @@ func (m *matrix) footprint(r region) [4][]float32 {
 	}
 }
 
-// eachSquare visits the matrix in parallel. It gives a region, the same part of values, and scratch
-// space for that part with its padding.
+// eachSquare visits the panels in parallel, and each one's inputs in order. It gives a region, the
+// same part of values, and scratch space for that part with its padding.
 func (m *matrix) eachSquare(values block, visit func(s *scratch, r region, exact, padded block)) {
 	m.pool.run(m.operand.count(), func(thread, panel int) {
 		s, output := &m.scratch[thread], panel*panelWidth
@@ -92,14 +92,19 @@ func (m *matrix) eachSquare(values block, visit func(s *scratch, r region, exact
 	})
 }
 
+// turn transposes a square of values into dst, by way of padded.
+func (m *matrix) turn(dst, exact, padded block) {
+	if exact.Rows != padded.Rows || exact.Cols != padded.Cols {
+		padded.Clear()
+	}
+	m.copyExact(padded.Sub(0, 0, exact.Rows, exact.Cols), exact)
+	m.Transpose(dst, padded)
+}
+
 func (m *matrix) write(part compute.Part, values block) {
 	m.eachSquare(values, func(s *scratch, r region, exact, padded block) {
-		if exact.Rows != padded.Rows || exact.Cols != padded.Cols {
-			padded.Clear()
-		}
-		m.copyExact(padded.Sub(0, 0, exact.Rows, exact.Cols), exact)
 		place := m.place(s, part, r)
-		m.Transpose(place, padded)
+		m.turn(place, exact, padded)
 		if m.isSplit(part) {
 			high, low := m.halves(s, r)
 			m.Split(high, low, place)

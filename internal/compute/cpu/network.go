@@ -76,6 +76,8 @@ func (d *device) Build(g *compute.Graph, limits compute.Limits) (compute.Network
 
 func (n *network) trains() bool { return n.limits.Train != compute.Size{} }
 
+func (n *network) needsExactWeights() bool { return n.trains() || !n.limits.WriteOnly }
+
 // adam is the update of the step under way, for the parameters of one depth.
 func (n *network) adam(depth int) kernel.Adam { return n.updates[depth][n.steps%maxLag] }
 

@@ -51,13 +51,22 @@ func checkAlone(t *testing.T, n compute.Network, b compute.Batch, together []flo
 }
 
 func TestWriteOnlyNetworkScoresTheSame(t *testing.T) {
+	t.Run("tiny", func(t *testing.T) { testWriteOnly(t, tiny) })
+	t.Run("several chunks, with padding", func(t *testing.T) {
+		e := tiny
+		e.inner = 2*depthChunk + 75
+		testWriteOnly(t, e)
+	})
+}
+
+func testWriteOnly(t *testing.T, e encoder) {
 	eachSet(t, func(t *testing.T, set string) {
-		d, g, b := open(t, set, 2), tiny.graph(), tiny.batch(1, posts)
-		whole := tiny.build(t, d, b)
+		d, g, b := open(t, set, 2), e.graph(), e.batch(1, posts)
+		whole := e.build(t, d, b)
 		lean, err := d.Build(g, compute.Limits{Score: b.Size(), Longest: slices.Max(posts), WriteOnly: true})
 		must(t, err)
 		for p := range compute.Param(len(g.Params)) {
-			values := tiny.read(t, whole, p, compute.Weights)
+			values := e.read(t, whole, p, compute.Weights)
 			if home := lean.(compute.Housing).Home(p); home != nil {
 				values = home[:copy(home, values)]
 			} else if p == words {
