@@ -14,8 +14,8 @@ const wordMark = '▁'
 // front, and it is cut into the pieces whose scores have the highest sum.
 type unigram struct {
 	ids          map[string]int32
-	scores       []float64    // log-probabilities, by id
-	longest      map[rune]int // bytes in the longest piece that starts with each character
+	scores       []float64 // log-probabilities, by id
+	sieve        sieve
 	unknown      int32
 	unknownScore float64
 	markWords    bool
@@ -27,12 +27,8 @@ func newUnigram(m modelSpec, markWords bool) (*unigram, error) {
 	}
 	const unknownPenalty = 10
 	u := &unigram{
-		ids: m.Vocab, scores: m.Scores, longest: map[rune]int{},
+		ids: m.Vocab, scores: m.Scores, sieve: newSieve(m.Vocab),
 		unknown: *m.UnkID, unknownScore: slices.Min(m.Scores) - unknownPenalty, markWords: markWords,
-	}
-	for piece := range m.Vocab {
-		first, _ := utf8.DecodeRuneInString(piece)
-		u.longest[first] = max(u.longest[first], len(piece))
 	}
 	return u, nil
 }
@@ -79,12 +75,17 @@ func (u *unigram) encodeWord(e *encoder, word aligned) {
 				best[end] = path{score: score, id: id, start: int32(start)}
 			}
 		}
-		first, size := utf8.DecodeRune(text[start:])
-		for end, last := start+size, min(start+max(u.longest[first], size), len(text)); end <= last; end++ {
-			if end < len(text) && !utf8.RuneStart(text[end]) {
+		_, size := utf8.DecodeRune(text[start:])
+		hash, hints := noBytes, continues
+		for end := start + 1; end <= len(text) && hints&continues != 0; end++ {
+			if hash = hash.add(text[end-1]); end < len(text) && !utf8.RuneStart(text[end]) {
 				continue
 			}
-			if id, ok := u.ids[string(text[start:end])]; ok {
+			id, ok := int32(0), false
+			if hints = *u.sieve.at(hash); hints&isPiece != 0 {
+				id, ok = u.ids[string(text[start:end])]
+			}
+			if ok {
 				offer(end, id, u.scores[id])
 			} else if end == start+size {
 				offer(end, u.unknown, u.unknownScore)
