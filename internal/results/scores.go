@@ -2,6 +2,7 @@ package results
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strings"
 
@@ -115,8 +116,10 @@ func (b *builder) addScore(c cell, m measurement) {
 	if m.model.Fixed().Seed == nil {
 		at.Seed = nil
 	}
-	for _, axis := range c.tunedAlong() {
-		at = at.With(axis, c.tasks[0].Axes[axis])
+	for axis, value := range c.tasks[0].Axes {
+		if _, named := at.Axes[axis]; !named && c.tunedAlong(axis) {
+			at = at.With(axis, value)
+		}
 	}
 	model := at.Qualify(modelName(m.model))
 	if !slices.ContainsFunc(benchmark.Scores, func(s Score) bool { return s.Model == model }) {
@@ -129,17 +132,13 @@ func (b *builder) addScore(c cell, m measurement) {
 	}
 }
 
-// tunedAlong returns the axes that change a cell's own parameters, as a grid over `precision` does.
-func (c cell) tunedAlong() (axes []string) {
-	here := c.tasks[0].Coordinates
-	for _, variant := range c.Variants {
-		for axis, value := range variant.Axes {
-			if here.With(axis, value).Agrees(artifacts.Coordinates{Axes: variant.Axes}) && value != here.Axes[axis] && !bytes.Equal(variant.Params, c.Params) {
-				axes = append(axes, axis)
-			}
-		}
-	}
-	return axes
+// tunedAlong reports whether an axis changes a cell's own parameters, as a grid over `precision` does.
+func (c cell) tunedAlong(axis string) bool {
+	rest := artifacts.Coordinates{Axes: maps.Clone(c.tasks[0].Axes)}
+	delete(rest.Axes, axis)
+	return slices.ContainsFunc(c.Variants, func(v artifacts.Variant) bool {
+		return !bytes.Equal(v.Params, c.Params) && rest.Agrees(artifacts.Coordinates{Axes: v.Axes})
+	})
 }
 
 // reach returns those coordinates of a cell's first task that make a difference to the given sources.
