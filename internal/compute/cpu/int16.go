@@ -2,8 +2,8 @@ package cpu
 
 import "github.com/toxpipe/toxpipe/internal/compute"
 
-// roundedBuffers hold a layer's operands in int16. Weights and tensors stay in float32, as each of
-// a layer's three products scales its operands along another depth; see kernel.Int16.
+// roundedBuffers hold a layer's operands in int16. Tensors and weights that learn stay in float32, as
+// each of a layer's three products scales its operands along another depth; see kernel.Int16.
 type roundedBuffers struct {
 	rows      block // [rows, inputs]: the layer's input or, going backward, [rows, outputs]: its gradient
 	rowScales []float32
